@@ -44,7 +44,8 @@ find_library(IBERTY iberty REQUIRED)
 
 # Everything that does not touch Babeltrace.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
-	src/base/*.c src/symbols/*.c src/stack/*.c src/read/*.c src/write/*.c)
+	src/base/*.c src/symbols/*.c src/model/*.c src/engine/*.c src/select/*.c
+	src/convert/*.c src/read/*.c src/write/*.c)
 add_library(core STATIC src/formats.c ${core_sources})
 target_include_directories(core PUBLIC src)
 target_compile_options(core PUBLIC ${ST_SANITIZER_FLAGS})

@@ -1,6 +1,6 @@
 #include "formats.h"
 
-#include "stack/pipeline.h"
+#include "convert/pipeline.h"
 
 const StReaderClass *const st_readers[] = {
 #define ST_READER(id) &st_##id##_reader,

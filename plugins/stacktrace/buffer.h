@@ -1,8 +1,8 @@
 /* The messages in which a tracer's ring buffer speaks of itself: packets, losses and its end. */
 #pragma once
 
+#include "engine/engine.h"
 #include "glue.h"
-#include "stack/engine.h"
 
 typedef struct {
 	StFeed *feed;

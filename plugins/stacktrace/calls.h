@@ -1,8 +1,8 @@
 /* The engine's events as records, which give the same events when they are read again. */
 #pragma once
 
+#include "model/event.h"
 #include "schema.h"
-#include "stack/event.h"
 
 typedef struct StCallRecorder StCallRecorder;
 typedef void StPutCall(void *data, const StRecord *record, StExtras *extras);

@@ -1,9 +1,9 @@
 /* Messages to records. */
 #pragma once
 
+#include "engine/engine.h"
 #include "lttng/streams.h"
 #include "read/lttng/cursor.h"
-#include "stack/engine.h"
 #include "traces.h"
 
 typedef struct StDecoder StDecoder;

@@ -1,8 +1,8 @@
 /* From an input port to events: the part that the filter and the sinks share. */
 #pragma once
 
+#include "convert/pipeline.h"
 #include "decode.h"
-#include "stack/pipeline.h"
 
 /* Makes an iterator on the component's input port; NULL leaves an error cause. */
 typedef struct {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "glue.h"
-#include "stack/record.h"
+#include "model/record.h"
 
 typedef struct StMarkFields StMarkFields;
 

@@ -12,8 +12,8 @@
  */
 #pragma once
 
+#include "engine/engine.h"
 #include "glue.h"
-#include "stack/engine.h"
 
 #define ST_RUN_EVENT "stacktrace:calls"
 #define ST_BRANCH_RUN_EVENT "stacktrace:branches"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "stack/record.h"
+#include "model/record.h"
 
 /* In the trace's environment. A change that older releases would misread raises the version. */
 #define ST_ENV_FORMAT "stacktrace_format"

@@ -1,8 +1,8 @@
 /* What a trace's environment says of it. */
 #pragma once
 
+#include "engine/engine.h"
 #include "glue.h"
-#include "stack/engine.h"
 
 typedef struct {
 	const bt_trace *trace;

@@ -37,7 +37,7 @@ static const struct {
 };
 /* clang-format on */
 
-static void section_clear(StSection *section)
+static void section_clear(StCommandSection *section)
 {
 	g_free(section->title);
 }
@@ -57,7 +57,7 @@ static StCommand *add_command(GPtrArray *commands, StCommand start)
 	for (size_t i = 0; i < G_N_ELEMENTS(examples); i++)
 		if (g_str_equal(examples[i].name, command->name))
 			command->examples = examples[i].lines;
-	command->sections = g_array_new(FALSE, FALSE, sizeof(StSection));
+	command->sections = g_array_new(FALSE, FALSE, sizeof(StCommandSection));
 	g_array_set_clear_func(command->sections, (GDestroyNotify)section_clear);
 	command->tables = g_ptr_array_new();
 	g_ptr_array_add(command->tables, NULL);
@@ -70,7 +70,7 @@ static void add_section(StCommand *command, const char *title, const StParamSpec
 {
 	if (g_ptr_array_find(command->tables, table, NULL))
 		return;
-	StSection section = {g_strdup(title), table};
+	StCommandSection section = {g_strdup(title), table};
 	g_array_append_val(command->sections, section);
 	g_ptr_array_insert(command->tables, (int)command->tables->len - 1, (void *)table);
 }

@@ -9,7 +9,7 @@
 typedef struct {
 	char *title;
 	const StParamSpec *table;
-} StSection;
+} StCommandSection;
 
 typedef struct StCommand {
 	const char *name;
@@ -17,7 +17,7 @@ typedef struct StCommand {
 	const char *operands;	     /* What follows the name in the usage line. */
 	char *help;		     /* One paragraph. */
 	const char *examples;	     /* Lines. */
-	GArray *sections;	     /* Of StSection. */
+	GArray *sections;	     /* Of StCommandSection. */
 	GPtrArray *tables;	     /* Those of the sections, then NULL. */
 	const StWriterClass *writer; /* NULL for `record`. */
 } StCommand;

@@ -38,7 +38,7 @@ char *st_help_flag_text(const StParamSpec *spec)
 
 bool st_help_starts_title(const StCommand *command, size_t section)
 {
-	const StSection *sections = (const StSection *)command->sections->data;
+	const StCommandSection *sections = (const StCommandSection *)command->sections->data;
 	return !section || !g_str_equal(sections[section - 1].title, sections[section].title);
 }
 
@@ -73,7 +73,8 @@ void st_help_append_command(GString *out, const StCommand *command)
 		g_string_append_printf(out, "  %s\n", *line);
 
 	for (size_t i = 0; i < command->sections->len; i++) {
-		const StSection *section = &g_array_index(command->sections, StSection, i);
+		const StCommandSection *section =
+			&g_array_index(command->sections, StCommandSection, i);
 		if (st_help_starts_title(command, i))
 			g_string_append_printf(out, "\n%s:\n", section->title);
 		for (const StParamSpec *spec = section->table; spec->name; spec++) {

@@ -79,7 +79,8 @@ static GString *new_command_page(const StCommand *command, const char *name)
 	put(out, ".SH DESCRIPTION", "%s", command->help);
 	put(out, ".SH OPTIONS", ST_SYNTAX);
 	for (size_t i = 0; i < command->sections->len; i++) {
-		const StSection *section = &g_array_index(command->sections, StSection, i);
+		const StCommandSection *section =
+			&g_array_index(command->sections, StCommandSection, i);
 		if (st_help_starts_title(command, i))
 			put(out, ".SS", "%s", section->title);
 		for (const StParamSpec *spec = section->table; spec->name; spec++) {

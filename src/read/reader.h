@@ -4,7 +4,7 @@
 #include "base/input.h"
 #include "base/notes.h"
 #include "base/params.h"
-#include "stack/record.h"
+#include "model/record.h"
 
 /* The first member of each reader's own structure. */
 typedef struct {

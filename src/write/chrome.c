@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "base/slots.h"
-#include "write/opening.h"
+#include "write/first-events.h"
 #include "write/writer.h"
 
 /* A double holds microseconds to the nanosecond well beyond this. */
@@ -28,7 +28,7 @@ typedef struct {
 	const StFunction *waiting; /* A plain entry that may turn out a leaf. */
 	int64_t waiting_ns;
 	bool follows_tight_gap, is_opening;
-	StOpening opening;
+	StFirstEvents first_events;
 } Track;
 
 typedef struct {
@@ -223,23 +223,23 @@ static void write_held(void *writer, uint64_t lane G_GNUC_UNUSED, const StEvent 
 static bool hold(Chrome *chrome, Track *track, const StEvent *event)
 {
 	if (event->kind == ST_EVENT_GAP) {
-		st_opening_release(&track->opening);
+		st_first_events_release(&track->first_events);
 		track->follows_tight_gap = event->time_ns - event->start_ns < TIGHT_GAP_NS;
 		track->is_opening = false;
 		return false;
 	}
 	if (!track->is_opening)
-		track->opening = (StOpening){write_held, chrome, event->time_ns};
+		track->first_events = (StFirstEvents){write_held, chrome, event->time_ns};
 	track->is_opening = true;
-	if (event->kind != ST_EVENT_ENCLOSE && event->time_ns != track->opening.time_ns)
+	if (event->kind != ST_EVENT_ENCLOSE && event->time_ns != track->first_events.time_ns)
 		return false;
-	st_opening_hold(&track->opening, 0, event);
+	st_first_events_hold(&track->first_events, 0, event);
 	return true;
 }
 
 static void track_clear(Track *track)
 {
-	st_opening_clear(&track->opening);
+	st_first_events_clear(&track->first_events);
 }
 
 static void put(StConsumer *consumer, const StEvent *event)
@@ -287,8 +287,8 @@ static bool chrome_finish(StWriter *writer, GError **error G_GNUC_UNUSED)
 	g_autoptr(GHashTable) named = g_hash_table_new(NULL, NULL);
 	for (size_t i = 0; i < chrome->order->len; i++) {
 		const StTrack *track = chrome->order->pdata[i];
-		st_opening_release(
-			&((Track *)st_slots_get(&chrome->tracks, track->index))->opening);
+		st_first_events_release(
+			&((Track *)st_slots_get(&chrome->tracks, track->index))->first_events);
 		g_autofree char *label = st_track_label(track);
 		if (*track->process->name && g_hash_table_add(named, (void *)track->process))
 			put_name(chrome, "process", track, track->process->name);

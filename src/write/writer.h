@@ -5,7 +5,7 @@
 #include "base/notes.h"
 #include "base/output.h"
 #include "base/params.h"
-#include "stack/event.h"
+#include "model/event.h"
 
 /* All of it outlives the writer. The caller checks and commits `output` or `folder`. */
 typedef struct {

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "convert/pipeline.h"
 #include "read/reader.h"
-#include "stack/pipeline.h"
 
 typedef struct {
 	StRecorder recorder;

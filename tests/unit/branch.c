@@ -1,7 +1,7 @@
 /* Scripted branch traces. A place is "function+offset", or a bare address with no symbol. */
 #include <string.h>
 
-#include "stack/engine.h"
+#include "engine/engine.h"
 
 #define FUNCTION_BYTES 0x1000
 

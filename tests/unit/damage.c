@@ -1,6 +1,6 @@
 /* Seeded property tests: a known call tree is damaged, and the engine must not lie about it. */
-#include "stack/pipeline.h"
-#include "stack/spool.h"
+#include "convert/pipeline.h"
+#include "write/spool.h"
 
 enum { SEEDS = 300, THREADS = 3, FUNCTIONS = 12, RECORDS = 600, MAX_DEPTH = 9 };
 

@@ -1,5 +1,5 @@
 /* Where a ring buffer's losses are placed: scripted packets, as LTTng writes them. */
-#include "stack/pipeline.h"
+#include "convert/pipeline.h"
 
 typedef struct {
 	StConsumer consumer;

@@ -35,21 +35,21 @@ void st_coresight_free(StCoresight *decoder)
 	g_free(decoder);
 }
 
-static bool comes_before(const StStep *step, const StStep *other)
+static bool comes_before(const StFlowStep *step, const StFlowStep *other)
 {
 	return !other || step->time < other->time ||
 	       (step->time == other->time && step->sequence < other->sequence);
 }
 
 /* The flow with the earliest step, or NULL; and the earliest step of all the others. */
-static StFlow *find_earliest(const StCoresight *decoder, const StStep **rival)
+static StFlow *find_earliest(const StCoresight *decoder, const StFlowStep **rival)
 {
 	StFlow *earliest = NULL;
-	const StStep *first = NULL;
+	const StFlowStep *first = NULL;
 	*rival = NULL;
 	for (size_t i = 0; i < decoder->group.flows->len; i++) {
 		StFlow *flow = decoder->group.flows->pdata[i];
-		const StStep *step = st_steps_peek(&flow->steps);
+		const StFlowStep *step = st_steps_peek(&flow->steps);
 		if (step && comes_before(step, first)) {
 			*rival = first;
 			first = step;
@@ -61,7 +61,7 @@ static StFlow *find_earliest(const StCoresight *decoder, const StStep **rival)
 	return earliest;
 }
 
-static bool is_ready(const StCoresight *decoder, const StFlow *flow, const StStep *step)
+static bool is_ready(const StCoresight *decoder, const StFlow *flow, const StFlowStep *step)
 {
 	return (st_steps_head_is_dated(&flow->steps) && !decoder->reads_ahead) ||
 	       !st_unit_has_timestamps(&flow->unit) || step->sequence < decoder->steps_ended ||
@@ -70,9 +70,9 @@ static bool is_ready(const StCoresight *decoder, const StFlow *flow, const StSte
 
 int64_t st_coresight_time(const StCoresight *decoder)
 {
-	const StStep *rival;
+	const StFlowStep *rival;
 	const StFlow *earliest = find_earliest(decoder, &rival);
-	const StStep *step = earliest ? st_steps_peek(&earliest->steps) : NULL;
+	const StFlowStep *step = earliest ? st_steps_peek(&earliest->steps) : NULL;
 	if (step && (decoder->reads_ahead || is_ready(decoder, earliest, step)))
 		return step->time;
 
@@ -88,7 +88,7 @@ int64_t st_coresight_time(const StCoresight *decoder)
  * Each unit counts its own instructions, so that other CPUs do not lengthen its calls. It catches
  * up with the others when it starts, and when its thread may have run on one of them.
  */
-static int64_t count_instructions(StUnitRecording *recording, StFlow *flow, const StStep *step)
+static int64_t count_instructions(StUnitRecording *recording, StFlow *flow, const StFlowStep *step)
 {
 	bool may_have_moved = step->tid > 0 && flow->unit.cpu != ST_ID_NONE;
 	flow->put.time += (int64_t)(step->instructions - flow->put.instructions);
@@ -97,7 +97,8 @@ static int64_t count_instructions(StUnitRecording *recording, StFlow *flow, cons
 	return flow->put.time;
 }
 
-static void put_step(StCoresight *decoder, StFlow *flow, const StStep *step, StRecorder *recorder)
+static void put_step(StCoresight *decoder, StFlow *flow, const StFlowStep *step,
+		     StRecorder *recorder)
 {
 	StUnitHost *host = decoder->group.host;
 	StUnitRecording *recording = host->recording;
@@ -123,9 +124,9 @@ static void put_step(StCoresight *decoder, StFlow *flow, const StStep *step, StR
 
 bool st_coresight_step(StCoresight *decoder, StBytes *bytes, int64_t until, StRecorder *recorder)
 {
-	const StStep *rival;
+	const StFlowStep *rival;
 	StFlow *flow = find_earliest(decoder, &rival);
-	const StStep *step = flow ? st_steps_peek(&flow->steps) : NULL;
+	const StFlowStep *step = flow ? st_steps_peek(&flow->steps) : NULL;
 	if (!step || !is_ready(decoder, flow, step))
 		return st_tree_decode(decoder->tree, bytes);
 

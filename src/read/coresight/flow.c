@@ -31,9 +31,9 @@ const uint8_t *st_flow_borrow_code(const StFlow *flow, uint64_t address, size_t 
 	return borrow_code(flow, flow->upcoming.space, address, size);
 }
 
-static StStep *add_step(StFlow *flow, StBranchKind branch, uint64_t from, uint64_t to)
+static StFlowStep *add_step(StFlow *flow, StBranchKind branch, uint64_t from, uint64_t to)
 {
-	StStep *step = st_steps_add(&flow->steps);
+	StFlowStep *step = st_steps_add(&flow->steps);
 	step->branch = branch;
 	step->loss = NULL;
 	step->from = from;

@@ -10,21 +10,21 @@ static void make_room(StSteps *steps)
 	size_t gone = steps->head;
 	if (gone <= steps->capacity / 2) {
 		steps->capacity = MAX(2 * steps->capacity, 64);
-		steps->all = g_renew(StStep, steps->all, steps->capacity);
+		steps->all = g_renew(StFlowStep, steps->all, steps->capacity);
 		return;
 	}
-	memmove(steps->all, steps->all + gone, (steps->count - gone) * sizeof(StStep));
+	memmove(steps->all, steps->all + gone, (steps->count - gone) * sizeof(StFlowStep));
 	steps->head = 0;
 	steps->count -= gone;
 	steps->dated -= MIN(steps->dated, gone);
 	steps->restart_index -= MIN(steps->restart_index, gone);
 }
 
-StStep *st_steps_add(StSteps *steps)
+StFlowStep *st_steps_add(StSteps *steps)
 {
 	if (G_UNLIKELY(steps->count == steps->capacity))
 		make_room(steps);
-	StStep *step = &steps->all[steps->count++];
+	StFlowStep *step = &steps->all[steps->count++];
 	step->instructions = steps->instructions;
 	step->time = steps->stamp_time;
 	return step;
@@ -47,7 +47,7 @@ void st_steps_stamp(StSteps *steps, int64_t time)
 		pace = MIN(pace, 1);
 
 	for (size_t i = MAX(steps->head, steps->dated); i < steps->count; i++) {
-		StStep *step = &steps->all[i];
+		StFlowStep *step = &steps->all[i];
 		if (steps->restarted && i >= steps->restart_index)
 			step->time =
 				time - (int64_t)(pace * (steps->instructions - step->instructions));

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "stack/record.h"
+#include "model/record.h"
 
 typedef struct {
 	StBranchKind branch;
@@ -14,10 +14,10 @@ typedef struct {
 	uint64_t instructions; /* Executed by the unit up to here. */
 	uint64_t sequence;     /* Orders the steps of all units where times are equal. */
 	int64_t time;	       /* Until it is dated, that of the previous timestamp. */
-} StStep;
+} StFlowStep;
 
 typedef struct {
-	StStep *all;
+	StFlowStep *all;
 	size_t head, dated, count, capacity; /* [head, dated) have their times. */
 	uint64_t instructions;
 
@@ -31,11 +31,11 @@ typedef struct {
 void st_steps_clear(StSteps *steps);
 
 /* The caller fills in all but `instructions` and `time`. */
-StStep *st_steps_add(StSteps *steps);
+StFlowStep *st_steps_add(StSteps *steps);
 void st_steps_note_restart(StSteps *steps);
 void st_steps_stamp(StSteps *steps, int64_t time);
 
-static inline const StStep *st_steps_peek(const StSteps *steps)
+static inline const StFlowStep *st_steps_peek(const StSteps *steps)
 {
 	return steps->head < steps->count ? &steps->all[steps->head] : NULL;
 }

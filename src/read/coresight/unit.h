@@ -1,7 +1,7 @@
 /* A trace unit: what must be known of one ETM, PTM or ETE to decode its stream. */
 #pragma once
 
-#include "stack/record.h"
+#include "model/record.h"
 
 typedef enum { ST_UNIT_ETM4, ST_UNIT_ETE, ST_UNIT_ETM3, ST_UNIT_PTM } StUnitProtocol;
 

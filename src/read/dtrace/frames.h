@@ -1,7 +1,7 @@
 /* One stack as stack(), ustack() and jstack() print it: innermost frame first. */
 #pragma once
 
-#include "stack/record.h"
+#include "model/record.h"
 
 typedef struct {
 	GArray *locations;

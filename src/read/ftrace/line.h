@@ -1,7 +1,7 @@
 /* One line of function_graph text, from tracefs, `trace-cmd report` or the kernel's log. */
 #pragma once
 
-#include "stack/record.h"
+#include "model/record.h"
 
 typedef enum {
 	ST_FTRACE_OTHER,      /* Not ftrace's. */

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "stack/record.h"
+#include "model/record.h"
 
 /*
  * Timestamps and durations are read from the clock apart, and both are rounded. Where they differ

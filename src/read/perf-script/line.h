@@ -1,7 +1,7 @@
 /* One line of `perf script`, whichever of its columns were chosen. */
 #pragma once
 
-#include "stack/record.h"
+#include "model/record.h"
 
 typedef enum {
 	ST_SCRIPT_BRANCH,

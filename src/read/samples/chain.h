@@ -1,7 +1,7 @@
 /* The frames of one sample, put together from what the kernel walked and what is unwound here. */
 #pragma once
 
-#include "stack/record.h"
+#include "model/record.h"
 #include "symbols/unwind.h"
 
 /* The top four bits of what is no address, but a key that Sysprof gives to an interpreter's frame.

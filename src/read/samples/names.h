@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "stack/record.h"
+#include "model/record.h"
 
 typedef struct StNames StNames;
 

@@ -1,8 +1,8 @@
 /* Which binary lies where in a process of a uftrace directory, and so which function. */
 #pragma once
 
+#include "model/record.h"
 #include "read/uftrace/module.h"
-#include "stack/record.h"
 
 /* The maps and modules of a directory, each read once, at first use. */
 typedef struct StUftraceAtlas StUftraceAtlas;

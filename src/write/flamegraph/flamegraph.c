@@ -1,8 +1,8 @@
 /* sink.stacktrace.flamegraph */
 #include <inttypes.h>
 
-#include "stack/sample-kinds.h"
 #include "write/flamegraph/formats.h"
+#include "write/sample-kinds.h"
 #include "write/writer.h"
 
 static const StParamSpec params[] = {

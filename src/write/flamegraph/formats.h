@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/output.h"
-#include "stack/outline.h"
+#include "write/outline.h"
 
 void st_folded_write(StOutput *output, const StOutline *outline);
 

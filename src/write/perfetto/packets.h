@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/output.h"
-#include "stack/event.h"
+#include "model/event.h"
 
 typedef struct StPackets StPackets;
 

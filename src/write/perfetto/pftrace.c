@@ -1,7 +1,7 @@
 #include "write/perfetto/pftrace.h"
 
 #include "base/slots.h"
-#include "write/opening.h"
+#include "write/first-events.h"
 #include "write/perfetto/packets.h"
 
 /* Perfetto 47 nests 255 slices, and a mark is one. Deeper calls would end their callers early. */
@@ -26,7 +26,7 @@ typedef struct {
 	uint64_t root_uuid;   /* Of the outermost calls. */
 	uint32_t root_levels; /* How many that lane has used since the last gap. */
 
-	StOpening opening;
+	StFirstEvents first_events;
 	bool has_events;
 } Track;
 
@@ -49,7 +49,7 @@ int64_t st_pftrace_shift_ns(int64_t first_ns)
 
 static void track_clear(Track *track)
 {
-	st_opening_clear(&track->opening);
+	st_first_events_clear(&track->first_events);
 	g_clear_pointer(&track->deep_uuids, g_array_unref);
 }
 
@@ -144,7 +144,7 @@ static void write_held(void *packets, uint64_t uuid, const StEvent *event)
 static void make_room_for_caller(StPftrace *trace, Track *track)
 {
 	if (track->root_levels == LANE_LEVELS) {
-		st_opening_release(&track->opening);
+		st_first_events_release(&track->first_events);
 		trace->is_split = true;
 		track->root_uuid = add_lane(trace, track, "outer calls");
 		track->root_levels = 0;
@@ -155,13 +155,13 @@ static void make_room_for_caller(StPftrace *trace, Track *track)
 static void put_enclose(StPftrace *trace, Track *track, const StEvent *event)
 {
 	make_room_for_caller(trace, track);
-	st_opening_hold(&track->opening, track->root_uuid, event);
+	st_first_events_hold(&track->first_events, track->root_uuid, event);
 }
 
 /* A late caller can start inside a gap, so the two cannot share a lane. */
 static void put_gap(StPftrace *trace, Track *track, const StEvent *event)
 {
-	st_opening_release(&track->opening);
+	st_first_events_release(&track->first_events);
 	if (!track->gaps_uuid)
 		track->gaps_uuid = add_lane(trace, track, "gaps");
 	st_packets_put(trace->packets, track->gaps_uuid, event);
@@ -178,10 +178,10 @@ static void put_nested(StPftrace *trace, Track *track, const StEvent *event)
 	else if (event->kind == ST_EVENT_ENTER)
 		track->root_levels = MAX(track->root_levels, depth + 1);
 
-	if (G_LIKELY(event->time_ns != track->opening.time_ns))
+	if (G_LIKELY(event->time_ns != track->first_events.time_ns))
 		st_packets_put(trace->packets, uuid, event);
 	else
-		st_opening_hold(&track->opening, uuid, event);
+		st_first_events_hold(&track->first_events, uuid, event);
 }
 
 static void put_console_line(StPftrace *trace, const StEvent *event)
@@ -204,7 +204,7 @@ static void start(StPftrace *trace, Track *track, const StEvent *event)
 		describe(trace, track);
 	}
 	track->has_events = true;
-	track->opening = (StOpening){write_held, trace->packets, event->time_ns};
+	track->first_events = (StFirstEvents){write_held, trace->packets, event->time_ns};
 	track->root_uuid = track->uuid;
 	track->root_levels = 0;
 }
@@ -246,7 +246,7 @@ void st_pftrace_finish(StPftrace *trace, StNotes *notes)
 {
 	for (size_t i = 0; i < trace->used->len; i++) {
 		Track *track = trace->used->pdata[i];
-		st_opening_release(&track->opening);
+		st_first_events_release(&track->first_events);
 		describe(trace, track);
 	}
 	if (trace->first_ns < INT64_MAX && (trace->shift_ns || trace->time_unit != ST_TIME_NS))

@@ -3,7 +3,7 @@
 
 #include "base/notes.h"
 #include "base/output.h"
-#include "stack/event.h"
+#include "model/event.h"
 
 typedef struct StPftrace StPftrace;
 

@@ -1,6 +1,6 @@
 #include "write/report/focus.h"
 
-#include "stack/outline.h"
+#include "write/outline.h"
 
 static const struct {
 	StWeight weight;

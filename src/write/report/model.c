@@ -1,6 +1,6 @@
 #include "write/report/model.h"
 
-#include "stack/tree.h"
+#include "write/tree.h"
 
 const StFigureInfo st_figures[ST_FIGURES] = {
 	[ST_FIGURE_CALLS] = {"calls", "calls", "Calls"},

@@ -3,7 +3,7 @@
 
 #include "base/output.h"
 #include "base/slots.h"
-#include "stack/event.h"
+#include "model/event.h"
 #include "write/report/histogram.h"
 
 /* Those of calls, with those of timed calls in their midst; then those of samples. */

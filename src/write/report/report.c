@@ -1,8 +1,8 @@
 /* sink.stacktrace.report */
 #include "base/overlap.h"
-#include "stack/sample-kinds.h"
 #include "write/report/focus.h"
 #include "write/report/gate.h"
+#include "write/sample-kinds.h"
 #include "write/writer.h"
 
 #define MAX_NAMED_FAILURES 10

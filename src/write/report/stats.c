@@ -1,6 +1,6 @@
 #include "write/report/stats.h"
 
-#include "stack/tree.h"
+#include "write/tree.h"
 
 /*
  * A track keeps one word for each function that it ran since its last gap: whether a call is open,

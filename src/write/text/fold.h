@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "stack/stage.h"
+#include "select/stage.h"
 
 /* Its `finish` may be called at any time, to put what it holds. */
 StStage *st_fold_new(StConsumer *next);

@@ -1,7 +1,7 @@
 #include "write/text/layout.h"
 
 #include "base/slots.h"
-#include "stack/trail.h"
+#include "model/trail.h"
 #include "write/text/columns.h"
 
 typedef struct {

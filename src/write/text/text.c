@@ -1,6 +1,6 @@
 /* sink.stacktrace.text: decides which lines there are, and their order. */
 #include "base/slots.h"
-#include "stack/spool.h"
+#include "write/spool.h"
 #include "write/text/fold.h"
 #include "write/text/layout.h"
 

@@ -1,7 +1,7 @@
 /* What happened on the tracks of a uftrace directory: TID.dat and the files beside them. */
 #pragma once
 
-#include "stack/spool.h"
+#include "write/spool.h"
 #include "write/uftrace/payload.h"
 
 typedef struct {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "stack/event.h"
+#include "model/event.h"
 
 #define ST_MAX_PARTS 1000000
 

@@ -2,7 +2,7 @@
 
 #include "base/input.h"
 #include "base/text.h"
-#include "stack/record.h"
+#include "model/record.h"
 
 typedef enum { STYLE_NONE, STYLE_BARE_SECONDS, STYLE_SECONDS, STYLE_DATE } Style;
 

@@ -1,0 +1,11 @@
+/* Counting what was lost or guessed, for st_engine_summarize(). */
+#pragma once
+
+#include "engine/world.h"
+
+void st_summary_init(StTally *tally);
+void st_summary_clear(StTally *tally);
+
+void st_summary_count_gap(StEngine *engine, const char *reason, uint64_t lost);
+/* `problem` is NULL for a whole stack. */
+void st_summary_count_sample(StEngine *engine, const char *problem, uint64_t weight);

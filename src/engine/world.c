@@ -1,0 +1,221 @@
+#include "engine/world.h"
+
+/* Above every Linux pid. */
+#define FIRST_SPARE_ID 5000000
+
+static guint key_hash(const void *pointer)
+{
+	const StKey *key = pointer;
+	uint64_t sum = (uint64_t)key->pid * 1000003 + (uint64_t)key->tid * 8191 +
+		       (uint64_t)key->cpu + key->stack_id / 16 + key->pid_namespace;
+	return sum ^ sum >> 32;
+}
+
+static gboolean key_equal(const void *left, const void *right)
+{
+	const StKey *a = left, *b = right;
+	return a->tid == b->tid && a->pid == b->pid && a->cpu == b->cpu &&
+	       a->recording == b->recording && a->pid_namespace == b->pid_namespace &&
+	       a->stack_id == b->stack_id;
+}
+
+static void recording_free(StRecording *recording)
+{
+	st_space_free(recording->space);
+	g_ptr_array_unref(recording->feeds);
+	g_ptr_array_unref(recording->threads);
+	g_free(recording);
+}
+
+static void process_free(StProcessState *process)
+{
+	if (process->shown.pid >= 0)
+		st_space_free(process->space);
+	g_ptr_array_unref(process->threads);
+	g_queue_clear_full(&process->foreseen, g_free);
+	g_free(process);
+}
+
+static void thread_free(StThread *thread)
+{
+	g_clear_pointer(&thread->unwound, g_hash_table_unref);
+	g_clear_pointer(&thread->mark_feeds, g_hash_table_unref);
+	g_free(thread->calls);
+	g_free(thread);
+}
+
+void st_world_init(StEngine *engine)
+{
+	engine->recordings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+						   (GDestroyNotify)recording_free);
+	engine->process_keys = g_hash_table_new(key_hash, key_equal);
+	engine->thread_keys = g_hash_table_new(key_hash, key_equal);
+	engine->processes = g_ptr_array_new_with_free_func((GDestroyNotify)process_free);
+	engine->threads = g_ptr_array_new_with_free_func((GDestroyNotify)thread_free);
+	engine->process_ids = g_hash_table_new(g_int_hash, g_int_equal);
+	engine->track_ids = g_hash_table_new(g_int_hash, g_int_equal);
+	engine->spare_id = FIRST_SPARE_ID;
+}
+
+void st_world_clear(StEngine *engine)
+{
+	g_hash_table_unref(engine->process_keys);
+	g_hash_table_unref(engine->thread_keys);
+	g_hash_table_unref(engine->process_ids);
+	g_hash_table_unref(engine->track_ids);
+	g_ptr_array_unref(engine->threads);
+	g_ptr_array_unref(engine->processes);
+	g_hash_table_unref(engine->recordings);
+}
+
+StRecording *st_world_recording(StEngine *engine, const char *name)
+{
+	StRecording *recording = g_hash_table_lookup(engine->recordings, name);
+	if (!recording) {
+		recording = g_new0(StRecording, 1);
+		recording->space = st_space_new(engine->symbols, NULL);
+		recording->feeds = g_ptr_array_new();
+		recording->threads = g_ptr_array_new();
+		g_hash_table_insert(engine->recordings, g_strdup(name), recording);
+	}
+	return recording;
+}
+
+static bool has_room(StEngine *engine, const GPtrArray *all)
+{
+	if (all->len >= ST_MAX_TRACKS && !engine->error)
+		st_fail(&engine->error, ST_ERROR_LIMIT,
+			"the trace has more threads or processes than the limit of 1,000,000 "
+			"tracks");
+	return all->len < ST_MAX_TRACKS;
+}
+
+StProcessState *st_world_process(StEngine *engine, StRecording *recording, const StRecord *record)
+{
+	StKey key = {recording, record->pid_namespace, .pid = MAX(record->pid, ST_ID_NONE)};
+	StProcessState *process = g_hash_table_lookup(engine->process_keys, &key);
+	if (process || !has_room(engine, engine->processes))
+		return process;
+
+	process = g_new0(StProcessState, 1);
+	process->shown = (StProcess){.index = engine->processes->len, .pid = key.pid, .name = ""};
+	process->key = key;
+	process->space =
+		key.pid >= 0 ? st_space_new(engine->symbols, recording->space) : recording->space;
+	process->threads = g_ptr_array_new();
+	process->redump_ns = INT64_MIN;
+	g_ptr_array_add(engine->processes, process);
+	g_hash_table_insert(engine->process_keys, &process->key, process);
+	return process;
+}
+
+static StThread *add_thread(StEngine *engine, const StKey *key, const StRecord *record)
+{
+	StProcessState *process = st_world_process(engine, key->recording, record);
+	if (!process || !has_room(engine, engine->threads))
+		return NULL;
+
+	StThread *thread = g_new0(StThread, 1);
+	thread->track = (StTrack){
+		.index = engine->threads->len,
+		.process = &process->shown,
+		.tid = key->stack_id ? record->tid : key->tid,
+		.cpu = key->cpu,
+		.stack_id = key->stack_id,
+		.name = "",
+	};
+	thread->key = *key;
+	thread->former_id = record->track_id;
+	thread->engine = engine;
+	thread->process = process;
+	thread->cpu = key->cpu;
+	thread->last_ns = thread->floor_ns = -ST_TIME_LIMIT_NS - ST_MAX_DEPTH;
+	g_ptr_array_add(engine->threads, thread);
+	g_ptr_array_add(process->threads, thread);
+	g_ptr_array_add(key->recording->threads, thread);
+	g_hash_table_insert(engine->thread_keys, &thread->key, thread);
+	return thread;
+}
+
+StThread *st_world_thread(StEngine *engine, StRecording *recording, const StRecord *record,
+			  uint64_t stack_id)
+{
+	StKey key = {recording, record->pid_namespace, record->pid, record->tid, ST_ID_NONE,
+		     stack_id};
+	if (G_UNLIKELY(key.tid <= 0 || key.pid < 0 || stack_id)) {
+		key.pid = MAX(key.pid, ST_ID_NONE);
+		if (stack_id || key.tid < ST_ID_NONE || (key.tid < 0 && key.pid >= 0))
+			key.tid = ST_ID_ANY;
+		else if (key.tid <= 0)
+			key.cpu = CLAMP(record->cpu, ST_ID_NONE, INT32_MAX);
+	}
+
+	StThread **cached = &engine->thread_cache[((uint64_t)key.tid + key.cpu + stack_id / 4096) %
+						  ST_THREAD_CACHE_SIZE];
+	if (G_LIKELY(*cached && key_equal(&(*cached)->key, &key)))
+		return *cached;
+	*cached = g_hash_table_lookup(engine->thread_keys, &key);
+	return *cached ? *cached : (*cached = add_thread(engine, &key, record));
+}
+
+static void assign_id(StEngine *engine, GHashTable *taken, int32_t *id, int64_t wanted)
+{
+	*id = wanted > 0 && wanted <= INT32_MAX ? wanted : engine->spare_id++;
+	while (g_hash_table_contains(taken, id))
+		*id = engine->spare_id++;
+	g_hash_table_add(taken, id);
+}
+
+void st_world_assign_ids(StThread *thread)
+{
+	StEngine *engine = thread->engine;
+	StProcess *process = &thread->process->shown;
+	StTrack *track = &thread->track;
+	/* Our own events give a process's former id as its namespace, where it is not the pid. */
+	int64_t wanted = process->pid >= 0 ? process->pid : track->tid;
+	if (thread->former_id && thread->key.pid_namespace)
+		wanted = (int64_t)thread->key.pid_namespace;
+	if (!process->id)
+		assign_id(engine, engine->process_ids, &process->id, wanted);
+
+	wanted = track->tid == process->pid || track->tid < 0 ? process->id : track->tid;
+	if (thread->former_id || track->stack_id)
+		wanted = (int64_t)thread->former_id;
+	assign_id(engine, engine->track_ids, &track->id, wanted);
+}
+
+void st_world_name_thread(StThread *thread, const char *name)
+{
+	if (!name || !*name || g_str_equal(name, thread->track.name))
+		return;
+	thread->track.name = st_symbols_keep(thread->engine->symbols, name);
+	StProcess *process = &thread->process->shown;
+	if (process->pid >= 0 && thread->track.tid == process->pid && !thread->track.stack_id)
+		process->name = thread->track.name;
+}
+
+void st_world_fork(StEngine *engine, StRecording *recording, const StRecord *record)
+{
+	StRecord forker = {ST_RECORD(record->kind, 0, record->parent_pid, record->parent_tid, 0),
+			   .pid_namespace = record->pid_namespace};
+	StThread *parent = st_world_thread(engine, recording, &forker, 0);
+	StThread *child = st_world_thread(engine, recording, record, 0);
+	if (!parent || !child)
+		return;
+	if (child->process != parent->process && record->pid >= 0) {
+		st_space_copy(child->process->space, parent->process->space);
+		child->process->shown.name = parent->process->shown.name;
+	}
+	st_world_name_thread(child, parent->track.name);
+}
+
+const StFunction *st_world_function(StThread *thread, const StLocation *location)
+{
+	StSymbols *symbols = thread->engine->symbols;
+	if (st_location_is_named(location) || !location->address)
+		return st_symbols_intern(symbols, location);
+	const StSite *site = st_space_resolve(thread->process->space, location->address);
+	if (G_UNLIKELY(!site->named))
+		st_symbols_explain(symbols, site);
+	return site->function;
+}

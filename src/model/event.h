@@ -1,0 +1,123 @@
+/*
+ * Events: the calls that the engine rebuilt. Every output is written from them.
+ *
+ * On each track they are balanced, and `time_ns` never goes back. Across tracks they come in time
+ * order, except for what is learnt late, such as a call cut at its thread's last event. Strings
+ * are valid UTF-8, and may hold any character.
+ */
+#pragma once
+
+#include "model/record.h"
+
+/* Processes and tracks last as long as the run. Their names can change; "" is unknown. */
+typedef struct {
+	uint32_t index; /* Dense from 0, for StSlots. Never let it decide the output's bytes. */
+	int64_t pid;	/* As recorded, or ST_ID_NONE. */
+	int32_t id;	/* Positive and unique in the run: the pid where that is both. */
+	const char *name;
+} StProcess;
+
+typedef struct {
+	uint32_t index;
+	const StProcess *process;
+	int64_t tid;	   /* As recorded; negative when unknown. */
+	int32_t cpu;	   /* Of a CPU's track; otherwise ST_ID_NONE. */
+	int32_t id;	   /* Positive and unique in the run: the tid where that is both. */
+	uint64_t stack_id; /* Of a coroutine; otherwise 0. */
+	const char *name;
+} StTrack;
+
+typedef enum {
+	/* function, begin, args; file and line (of the call, in the caller); perhaps frames. */
+	ST_EVENT_ENTER,
+	/* function, begin, end, start_ns, self_ns, args (the return value). */
+	ST_EVENT_LEAVE,
+	/*
+	 * function, begin, start_ns. A caller learnt late: everything on this track since its last
+	 * gap, or its start, ran inside `function`, one level deeper than was said. No call is open
+	 * when this comes; `function` now is, at depth 0, until its LEAVE. Where there is room,
+	 * `start_ns` is 1 ns before what it encloses, so that sorting by time nests them. It can be
+	 * negative, and it can lie inside the gap.
+	 */
+	ST_EVENT_ENCLOSE,
+	/* frames, name, count, period_ns, problem. */
+	ST_EVENT_SAMPLE,
+	/* name, args; file and line (in the innermost call); perhaps frames. */
+	ST_EVENT_MARK,
+	/* name (the reason), count (0 is unknown), from start_ns to time_ns. No call is open. */
+	ST_EVENT_GAP,
+} StEventKind;
+
+/* `name`, `args`, `frames` and `problem` last only for the call that is given the event. */
+typedef struct {
+	StEventKind kind : 8;
+	StHow begin : 8, end : 8;
+	int32_t cpu;	/* Or ST_ID_NONE. */
+	uint32_t depth; /* The number of calls open around this call, or this mark. */
+	uint32_t line;	/* 0 is unknown, and then `file` may be NULL. */
+	const StTrack *track;
+	const StFunction *function;
+	int64_t time_ns;
+	int64_t start_ns;
+	int64_t self_ns; /* The call's time outside the calls that are reported inside it. */
+	const char *file;
+	const StArg *args;
+	uint32_t n_args;
+	uint32_t n_frames;
+	const StFrame *frames; /* Outermost first. */
+	const char *name;
+	const char *problem; /* Why outer frames are missing; NULL for a whole stack. */
+	uint64_t count;	     /* A sample's weight, at least 1: how many samples it stands for. */
+	int64_t period_ns;   /* The time that the sample stands for in all; 0 is unknown. */
+} StEvent;
+
+/* Whether a LEAVE's duration was measured. A tail call's jump is as exact as a return. */
+static inline bool st_event_is_timed(const StEvent *leave)
+{
+	return (leave->begin == ST_SEEN || leave->begin == ST_TAIL_CALL) &&
+	       (leave->end == ST_SEEN || leave->end == ST_TAIL_CALL);
+}
+
+/* The size of what would not last; and copying that to `memory`, which `event` then points to. */
+size_t st_event_borrowed_bytes(const StEvent *event);
+void st_event_move_borrowed(StEvent *event, void *memory);
+
+/* Makes `event` last until the result, perhaps NULL, is freed with g_free(). */
+static inline void *st_event_keep(StEvent *event)
+{
+	if (G_LIKELY(!event->n_args && !event->n_frames && !event->name && !event->problem))
+		return NULL;
+	void *memory = g_malloc(st_event_borrowed_bytes(event));
+	st_event_move_borrowed(event, memory);
+	return memory;
+}
+
+/* A track's name for people, never empty: "worker", "CPU 2", "thread 1234". Free it. */
+char *st_track_label(const StTrack *track);
+/* The label, with the id where it is a name that threads may share: "worker (1234)". */
+char *st_track_title(const StTrack *track);
+
+/* Takes events: a stage of selection, a writer, or the filter. Embed it as the first member. */
+typedef struct StConsumer StConsumer;
+struct StConsumer {
+	void (*put)(StConsumer *consumer, const StEvent *event);
+};
+
+static inline void st_event_put(StConsumer *consumer, const StEvent *event)
+{
+	consumer->put(consumer, event);
+}
+
+/* What holds for the run as a whole. */
+typedef struct {
+	StTimeUnit time_unit; /* Settled before the first event. */
+	/* These are of the input, before selection. */
+	bool has_events;
+	int64_t first_ns; /* The first event's time, from which `begin` and `end` count. */
+	int64_t last_ns;  /* This and the next are known once the engine has finished. */
+	bool has_stacks;
+	uint64_t gaps;
+	uint64_t lost_records;
+	bool lacks_start; /* A ring buffer has overwritten it. */
+	bool interrupted;
+} StRun;

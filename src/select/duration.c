@@ -1,0 +1,123 @@
+/*
+ * An entry waits until its call has lasted long enough, or is dropped with its exit. Later events
+ * wait behind it, which keeps the order; short calls leave the queue, which keeps it small.
+ */
+#include "base/slots.h"
+#include "select/stage.h"
+
+/* Marks cannot leave the queue. A call with this many behind its entry is kept. */
+#define MAX_HELD 65536
+
+typedef struct Held {
+	GList link;
+	StEvent event;
+	void *borrowed;
+	int64_t due_ns; /* An undecided entry is kept once time reaches this. */
+	bool is_undecided;
+	struct Held *outer;
+} Held;
+
+typedef struct {
+	Held *innermost;
+	uint32_t n_undecided;
+} Track;
+
+typedef struct {
+	StStage stage;
+	int64_t min_ns, now_ns;
+	StSlots tracks;
+	GQueue queue, spare;
+} Duration;
+
+static void recycle(Duration *duration, Held *held)
+{
+	g_queue_unlink(&duration->queue, &held->link);
+	g_clear_pointer(&held->borrowed, g_free);
+	g_queue_push_head_link(&duration->spare, &held->link);
+}
+
+static int64_t advance(StStage *stage, int64_t now_ns)
+{
+	Duration *duration = (Duration *)stage;
+	duration->now_ns = MAX(duration->now_ns, now_ns);
+	for (Held *held; (held = (Held *)duration->queue.head);) {
+		if (held->is_undecided) {
+			if (held->due_ns > duration->now_ns && duration->queue.length <= MAX_HELD)
+				return held->event.time_ns;
+			Track *track = st_slots_get(&duration->tracks, held->event.track->index);
+			track->n_undecided--;
+		}
+		st_event_put(stage->next, &held->event);
+		recycle(duration, held);
+	}
+	return INT64_MAX;
+}
+
+static Held *hold(Duration *duration, const StEvent *event)
+{
+	Held *held = (Held *)g_queue_pop_head_link(&duration->spare);
+	if (!held)
+		held = g_new0(Held, 1);
+	held->event = *event;
+	held->borrowed = st_event_keep(&held->event);
+	held->is_undecided = false;
+	g_queue_push_tail_link(&duration->queue, &held->link);
+	return held;
+}
+
+static void put(StConsumer *consumer, const StEvent *event)
+{
+	Duration *duration = (Duration *)consumer;
+	Track *track = st_slots_get(&duration->tracks, event->track->index);
+	duration->now_ns = MAX(duration->now_ns, event->time_ns);
+
+	/* A call with an end missing may have been long. */
+	bool is_short = event->kind == ST_EVENT_LEAVE && track->n_undecided &&
+			event->time_ns - event->start_ns < duration->min_ns &&
+			event->end != ST_CUT && event->begin != ST_CUT &&
+			event->begin != ST_INFERRED;
+	if (event->kind == ST_EVENT_LEAVE && track->n_undecided) {
+		Held *entry = track->innermost;
+		track->innermost = entry->outer;
+		track->n_undecided--;
+		entry->is_undecided = false;
+		if (is_short)
+			recycle(duration, entry);
+	}
+
+	Held *held = is_short ? NULL : hold(duration, event);
+	if (held && event->kind == ST_EVENT_ENTER) {
+		held->is_undecided = true;
+		held->due_ns = duration->now_ns + duration->min_ns;
+		held->outer = track->innermost;
+		track->innermost = held;
+		track->n_undecided++;
+	}
+	advance(&duration->stage, duration->now_ns);
+}
+
+static void finish(StStage *stage)
+{
+	advance(stage, INT64_MAX);
+}
+
+static void duration_free(StStage *stage)
+{
+	Duration *duration = (Duration *)stage;
+	while (duration->queue.head)
+		recycle(duration, (Held *)duration->queue.head);
+	while (duration->spare.head)
+		g_free(g_queue_pop_head_link(&duration->spare));
+	st_slots_clear(&duration->tracks);
+	g_free(duration);
+}
+
+StStage *st_duration_new(int64_t min_ns, StConsumer *next)
+{
+	Duration *duration = g_new0(Duration, 1);
+	duration->stage = (StStage){{put}, next, advance, finish, duration_free};
+	duration->min_ns = MIN(min_ns, ST_TIME_LIMIT_NS);
+	duration->now_ns = INT64_MIN;
+	st_slots_init(&duration->tracks, sizeof(Track), NULL);
+	return &duration->stage;
+}

@@ -1,0 +1,211 @@
+#include "base/slots.h"
+#include "select/stage.h"
+
+/* For a lone sample of unknown period: perf's and DTrace's usual order of magnitude. */
+#define DEFAULT_PERIOD_NS 1000000
+
+typedef struct {
+	const StFunction *function;
+	int64_t start_ns, children_ns;
+} Call;
+
+typedef struct {
+	const StTrack *track;
+	GArray *calls;
+	int32_t cpu;
+	int64_t sample_ns, last_ns;
+	int64_t period_ns;
+	int64_t usual_interval_ns;
+	bool is_sampled, is_busy;
+	bool is_traced; /* It has real calls, with which sampled ones would not nest. */
+} Track;
+
+typedef struct {
+	StStage stage;
+	StNotes *notes;
+	bool has_weights;
+	StSlots tracks;
+	GPtrArray *busy; /* Tracks with open calls. */
+	int64_t next_quiet_ns;
+} Sampled;
+
+static void track_clear(Track *track)
+{
+	g_clear_pointer(&track->calls, g_array_unref);
+}
+
+static void leave_to(Sampled *sampled, Track *track, size_t depth, int64_t time_ns)
+{
+	track->last_ns = MAX(track->last_ns, time_ns);
+	while (track->calls->len > depth) {
+		Call *call = &g_array_index(track->calls, Call, track->calls->len - 1);
+		int64_t duration_ns = track->last_ns - call->start_ns;
+		if (track->calls->len > 1)
+			call[-1].children_ns += duration_ns;
+		st_event_put(sampled->stage.next,
+			     &(StEvent){
+				     .kind = ST_EVENT_LEAVE,
+				     .begin = ST_SAMPLED,
+				     .end = ST_SAMPLED,
+				     .cpu = track->cpu,
+				     .depth = track->calls->len - 1,
+				     .track = track->track,
+				     .function = call->function,
+				     .time_ns = track->last_ns,
+				     .start_ns = call->start_ns,
+				     .self_ns = duration_ns - call->children_ns,
+			     });
+		g_array_set_size(track->calls, track->calls->len - 1);
+	}
+}
+
+/* A thread that misses two samples has stopped running. */
+static int64_t quiet_time(const Track *track)
+{
+	return track->sample_ns + track->period_ns * 5 / 2;
+}
+
+static void end_calls(Sampled *sampled, Track *track, int64_t latest_ns)
+{
+	if (track->calls)
+		leave_to(sampled, track, 0, MIN(track->sample_ns + track->period_ns, latest_ns));
+}
+
+static void end_quiet_tracks(Sampled *sampled, int64_t now_ns)
+{
+	sampled->next_quiet_ns = INT64_MAX;
+	size_t kept = 0;
+	for (size_t i = 0; i < sampled->busy->len; i++) {
+		Track *track = sampled->busy->pdata[i];
+		if (quiet_time(track) < now_ns)
+			end_calls(sampled, track, now_ns);
+		track->is_busy = track->calls->len;
+		if (track->is_busy) {
+			sampled->busy->pdata[kept++] = track;
+			sampled->next_quiet_ns = MIN(sampled->next_quiet_ns, quiet_time(track));
+		}
+	}
+	g_ptr_array_set_size(sampled->busy, (int)kept);
+}
+
+/* Without a recorded period: an estimate that falls at once and rises slowly, past the sleeps. */
+static void learn_period(Track *track, const StEvent *sample)
+{
+	int64_t interval_ns = track->is_sampled ? sample->time_ns - track->sample_ns : 0;
+	int64_t *usual_ns = &track->usual_interval_ns;
+	if (interval_ns > 0)
+		*usual_ns = !*usual_ns ? MIN(interval_ns, 10 * DEFAULT_PERIOD_NS)
+				       : (3 * *usual_ns + MIN(interval_ns, 2 * *usual_ns) + 3) / 4;
+	*usual_ns = MIN(*usual_ns, 1000LL * DEFAULT_PERIOD_NS);
+	track->period_ns = sample->period_ns ? sample->period_ns
+			   : *usual_ns	     ? *usual_ns
+					     : DEFAULT_PERIOD_NS;
+	track->sample_ns = sample->time_ns;
+	track->is_sampled = true;
+}
+
+static void put_sample(Sampled *sampled, Track *track, const StEvent *sample)
+{
+	if (!track->calls)
+		track->calls = g_array_new(FALSE, FALSE, sizeof(Call));
+	if (!track->is_busy)
+		g_ptr_array_add(sampled->busy, track);
+	track->is_busy = true;
+	track->track = sample->track;
+	track->last_ns = track->is_sampled ? MAX(track->last_ns, sample->time_ns) : sample->time_ns;
+	learn_period(track, sample);
+	sampled->has_weights |= sample->count > 1 && !sample->period_ns;
+	sampled->next_quiet_ns = MIN(sampled->next_quiet_ns, quiet_time(track));
+
+	size_t common = 0;
+	while (common < MIN(track->calls->len, sample->n_frames) &&
+	       g_array_index(track->calls, Call, common).function ==
+		       sample->frames[common].function)
+		common++;
+	leave_to(sampled, track, common, sample->time_ns);
+	track->cpu = sample->cpu;
+
+	/* The outermost frame of an unfinished stack is no root, and says so. */
+	StArg problem = {"incomplete", sample->problem, ST_ARG_TEXT};
+	for (size_t i = common; i < sample->n_frames; i++) {
+		Call call = {sample->frames[i].function, track->last_ns, 0};
+		g_array_append_val(track->calls, call);
+		st_event_put(sampled->stage.next, &(StEvent){
+							  .kind = ST_EVENT_ENTER,
+							  .begin = ST_SAMPLED,
+							  .cpu = sample->cpu,
+							  .depth = i,
+							  .track = sample->track,
+							  .function = call.function,
+							  .time_ns = call.start_ns,
+							  .start_ns = call.start_ns,
+							  .args = &problem,
+							  .n_args = !i && sample->problem,
+						  });
+	}
+}
+
+static void put(StConsumer *consumer, const StEvent *event)
+{
+	Sampled *sampled = (Sampled *)consumer;
+	Track *track = st_slots_get(&sampled->tracks, event->track->index);
+	if (G_UNLIKELY(event->time_ns > sampled->next_quiet_ns))
+		end_quiet_tracks(sampled, event->time_ns);
+
+	if (G_LIKELY(event->kind != ST_EVENT_SAMPLE && !track->calls)) {
+		track->is_traced |= event->kind <= ST_EVENT_ENCLOSE;
+		st_event_put(sampled->stage.next, event);
+	} else if (event->kind == ST_EVENT_SAMPLE && !track->is_traced) {
+		put_sample(sampled, track, event);
+	} else if (event->kind == ST_EVENT_SAMPLE) {
+		StArg args[] = {
+			{"event", event->name, ST_ARG_TEXT},
+			{"function", event->frames[event->n_frames - 1].function->name,
+			 ST_ARG_TEXT},
+		};
+		st_event_put(sampled->stage.next,
+			     &(StEvent){ST_EVENT_MARK, .cpu = event->cpu, .depth = event->depth,
+					.track = event->track, .time_ns = event->time_ns,
+					.name = "sample", .args = args,
+					.n_args = G_N_ELEMENTS(args)});
+	} else {
+		StEvent copy = *event;
+		if (event->kind == ST_EVENT_MARK)
+			copy.depth += track->calls->len;
+		else
+			end_calls(sampled, track, event->time_ns);
+		if (event->kind == ST_EVENT_GAP)
+			copy.start_ns = CLAMP(track->last_ns, event->start_ns, event->time_ns);
+		track->is_traced |= event->kind <= ST_EVENT_ENCLOSE;
+		track->last_ns = MAX(track->last_ns, event->time_ns);
+		st_event_put(sampled->stage.next, &copy);
+	}
+}
+
+static void finish(StStage *stage)
+{
+	Sampled *sampled = (Sampled *)stage;
+	end_quiet_tracks(sampled, INT64_MAX);
+	if (sampled->has_weights)
+		st_notes_add(sampled->notes, "a timeline does not show how often each aggregated "
+					     "stack occurred; a flame graph or a report does");
+}
+
+static void sampled_free(StStage *stage)
+{
+	Sampled *sampled = (Sampled *)stage;
+	st_slots_clear(&sampled->tracks);
+	g_ptr_array_unref(sampled->busy);
+	g_free(sampled);
+}
+
+StStage *st_sampled_new(StNotes *notes, StConsumer *next)
+{
+	Sampled *sampled = g_new0(Sampled, 1);
+	sampled->stage = (StStage){{put}, next, .finish = finish, .free = sampled_free};
+	st_slots_init(&sampled->tracks, sizeof(Track), (GDestroyNotify)track_clear);
+	sampled->notes = notes;
+	sampled->busy = g_ptr_array_new();
+	sampled->next_quiet_ns = INT64_MAX;
+	return &sampled->stage;
+}

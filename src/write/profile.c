@@ -1,0 +1,152 @@
+#include "write/profile.h"
+
+/* A track's calls since its last gap stay apart, since a caller of them all may yet be learnt. */
+typedef struct StProfileTrack {
+	StTree tree;
+	uint32_t at;
+	const StTrack *track;
+} Track;
+
+static void track_clear(Track *track)
+{
+	st_tree_clear(&track->tree);
+}
+
+void st_profile_init(StProfile *profile, StWeight weight, bool per_thread)
+{
+	*profile = (StProfile){weight, per_thread};
+	st_tree_init(&profile->tree);
+	profile->labels = g_array_new(FALSE, TRUE, sizeof(StLabel));
+	g_array_set_size(profile->labels, ST_FIXED_LABELS);
+	st_slots_init(&profile->tracks, sizeof(Track), (GDestroyNotify)track_clear);
+}
+
+void st_profile_clear(StProfile *profile)
+{
+	st_tree_clear(&profile->tree);
+	g_array_unref(profile->labels);
+	st_slots_clear(&profile->tracks);
+}
+
+static uint32_t function_label(const StFunction *function)
+{
+	return ST_FIXED_LABELS + 2 * function->index;
+}
+
+static uint32_t track_label(const StTrack *track)
+{
+	return ST_FIXED_LABELS + 2 * track->index + 1;
+}
+
+static uint32_t define(StProfile *profile, uint32_t label, StLabel meaning)
+{
+	if (label >= profile->labels->len)
+		g_array_set_size(profile->labels, label + 1);
+	g_array_index(profile->labels, StLabel, label) = meaning;
+	return label;
+}
+
+static inline uint32_t descend(StProfile *profile, StTree *tree, uint32_t at,
+			       const StFunction *function)
+{
+	uint32_t label = function_label(function);
+	uint32_t child = *st_tree_slot(tree, at, label);
+	if (G_LIKELY(child != ST_NO_NODE))
+		return child;
+	return st_tree_child(tree, at, define(profile, label, (StLabel){function}));
+}
+
+static uint32_t root_of(StProfile *profile, const StTrack *track)
+{
+	if (!profile->per_thread)
+		return profile->tree.root;
+	return st_tree_child(&profile->tree, profile->tree.root,
+			     define(profile, track_label(track), (StLabel){.track = track}));
+}
+
+static void settle(StProfile *profile, Track *track)
+{
+	if (track->tree.count > 1)
+		st_tree_graft(&profile->tree, root_of(profile, track->track), &track->tree);
+	st_tree_clear(&track->tree);
+}
+
+static void put_sample(StProfile *profile, const StEvent *sample)
+{
+	if (sample->kind != ST_EVENT_SAMPLE)
+		return;
+	StTree *tree = &profile->tree;
+	uint32_t at = root_of(profile, sample->track);
+	if (sample->problem)
+		at = st_tree_child(tree, at, ST_LABEL_INCOMPLETE);
+	for (size_t i = 0; i < sample->n_frames; i++)
+		at = descend(profile, tree, at, sample->frames[i].function);
+	st_tree_weigh(tree, at,
+		      profile->weight == ST_WEIGHT_SAMPLES ? (int64_t)MIN(sample->count, INT64_MAX)
+							   : sample->period_ns,
+		      false);
+}
+
+static void take_steps(StProfile *profile)
+{
+	for (size_t i = 0; i < profile->n_steps; i++) {
+		const StProfileStep *step = &profile->steps[i];
+		Track *track = step->track;
+		StTree *tree = &track->tree;
+		if (step->function) {
+			track->at = descend(profile, tree, track->at, step->function);
+		} else {
+			st_tree_weigh(tree, track->at, step->weight, step->is_untimed);
+			track->at = tree->nodes[track->at].parent;
+		}
+	}
+	profile->n_steps = 0;
+}
+
+static inline void add_step(StProfile *profile, StProfileStep step)
+{
+	profile->steps[profile->n_steps++] = step;
+	if (profile->n_steps == G_N_ELEMENTS(profile->steps))
+		take_steps(profile);
+}
+
+void st_profile_put(StProfile *profile, const StEvent *event)
+{
+	if (profile->weight >= ST_WEIGHT_SAMPLES) {
+		put_sample(profile, event);
+		return;
+	}
+
+	Track *track = st_slots_get(&profile->tracks, event->track->index);
+	StTree *tree = &track->tree;
+	if (G_UNLIKELY(!tree->nodes)) {
+		st_tree_init(tree);
+		track->at = tree->root;
+		track->track = event->track;
+	}
+
+	if (event->kind == ST_EVENT_ENTER) {
+		__builtin_prefetch(event->function);
+		add_step(profile, (StProfileStep){track, event->function});
+	} else if (G_LIKELY(event->kind == ST_EVENT_LEAVE)) {
+		int64_t weight = profile->weight == ST_WEIGHT_TIME ? MAX(event->self_ns, 0) : 1;
+		add_step(profile, (StProfileStep){track, NULL, weight, !st_event_is_timed(event)});
+	} else if (event->kind == ST_EVENT_ENCLOSE) {
+		take_steps(profile);
+		track->at = st_tree_enclose(tree, define(profile, function_label(event->function),
+							 (StLabel){event->function}));
+	} else if (event->kind == ST_EVENT_GAP) {
+		take_steps(profile);
+		settle(profile, track);
+	}
+}
+
+void st_profile_finish(StProfile *profile)
+{
+	take_steps(profile);
+	for (size_t i = 0; i < st_slots_count(&profile->tracks); i++) {
+		Track *track = st_slots_peek(&profile->tracks, i);
+		if (track)
+			settle(profile, track);
+	}
+}

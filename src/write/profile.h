@@ -1,0 +1,47 @@
+/* A profile: every distinct stack of a run with its weight, gathered in one pass. */
+#pragma once
+
+#include "base/slots.h"
+#include "model/event.h"
+#include "write/tree.h"
+
+/* The first two weigh calls and the others samples; a profile ignores the other kind. */
+typedef enum {
+	ST_WEIGHT_TIME,
+	ST_WEIGHT_CALLS,
+	ST_WEIGHT_SAMPLES,
+	ST_WEIGHT_SAMPLED_TIME
+} StWeight;
+
+/* What a node of the tree stands for. With neither, it is one of the two labels below. */
+typedef struct {
+	const StFunction *function;
+	const StTrack *track;
+} StLabel;
+
+enum { ST_LABEL_INCOMPLETE, ST_LABEL_DEEPER, ST_FIXED_LABELS };
+
+/* An entry, with its function, or an exit. */
+typedef struct {
+	struct StProfileTrack *track;
+	const StFunction *function;
+	int64_t weight;
+	bool is_untimed;
+} StProfileStep;
+
+typedef struct {
+	StWeight weight;
+	bool per_thread; /* Each stack then starts with its track. */
+	StTree tree;	 /* Marked nodes hold a call that was not timed. */
+	GArray *labels;	 /* Of StLabel, with holes. */
+	StSlots tracks;
+	/* Steps are taken in runs: in a large tree, their cache misses then overlap. */
+	StProfileStep steps[128];
+	size_t n_steps;
+} StProfile;
+
+void st_profile_init(StProfile *profile, StWeight weight, bool per_thread);
+void st_profile_clear(StProfile *profile);
+void st_profile_put(StProfile *profile, const StEvent *event);
+/* After the last event: completes `tree`. */
+void st_profile_finish(StProfile *profile);
