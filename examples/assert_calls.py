@@ -14,8 +14,13 @@ import bt2  # type: ignore[import]
 
 def check(trace: str, function: str, caller: str) -> str:
     """Returns what is wrong, or nothing."""
+    # On this path, the plugin's sources are also asked whether they can read the trace.
     default = pathlib.Path(__file__).resolve().parents[1] / "plugins"
-    plugin = bt2.find_plugins_in_path(os.environ.get("ST_PLUGIN_DIR", str(default)))[0]
+    path = [os.environ.get("ST_PLUGIN_DIR", str(default)), os.environ.get("BABELTRACE_PLUGIN_PATH")]
+    os.environ["BABELTRACE_PLUGIN_PATH"] = ":".join(filter(None, path))
+    plugin = bt2.find_plugin("stacktrace")
+    if plugin is None:
+        return "the stacktrace plugin was not found; build or install it first"
     callstack = bt2.ComponentSpec(plugin.filter_component_classes["callstack"])
 
     stacks: dict[int, list[str]] = collections.defaultdict(list)
@@ -46,4 +51,7 @@ def check(trace: str, function: str, caller: str) -> str:
 
 
 if __name__ == "__main__":
-    sys.exit((check(*sys.argv[1:]) if len(sys.argv) == 4 else __doc__) or 0)
+    try:
+        sys.exit((check(*sys.argv[1:]) if len(sys.argv) == 4 else __doc__) or 0)
+    except (bt2._Error, RuntimeError) as error:
+        sys.exit(f"cannot read {sys.argv[1]}: {error}")

@@ -9,6 +9,7 @@ import shutil
 import pytest
 
 import synthetic
+import uftracedata
 from harness import (PLUGINS, ROOT, babeltrace, build, calls, callstack, chrome_calls,
                      ctf_directory, message, plugin_env, python, run, sink, trees)
 from outputs import bodies
@@ -127,6 +128,17 @@ def test_the_python_example_waits_for_a_caller_that_is_learnt_late(tmp_path):
                             synthetic.call("worker", None, 30))
     result = python(ROOT / "examples/assert_calls.py", trace, "hash", "worker")
     assert result.stdout == "1 calls of hash, all beneath worker\n"
+
+
+def test_the_python_example_reads_what_our_sources_read(tmp_path):
+    entry, leave, work, leaf = (uftracedata.ENTRY, uftracedata.EXIT, uftracedata.WORK,
+                                uftracedata.LEAF)
+    trace = uftracedata.write(tmp_path / "data", {"7.dat": uftracedata.pack(
+        (10, entry, 0, work), (20, entry, 1, leaf), (30, leave, 1, leaf), (40, leave, 0, work))})
+    script = ROOT / "examples/assert_calls.py"
+    assert python(script, trace, "leaf", "work").stdout == "1 calls of leaf, all beneath work\n"
+    result = python(script, tmp_path / "absent", "leaf", "work", check=False)
+    assert result.returncode == 1 and result.stderr.startswith("cannot read ")
 
 
 def test_the_recording_example_stops_the_daemon_that_it_starts(lttng, sample):
