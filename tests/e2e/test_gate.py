@@ -101,6 +101,53 @@ def test_a_wide_budget_passes_over_new_functions_and_says_so(before, tmp_path):
     assert "passes over 1 function: the baseline has no such figure for new" in result.stderr
 
 
+@pytest.mark.parametrize("figure, enough, too_little, found", [
+    ("calls", 2, 0, "2 (new; the whole baseline has 10)"),
+    ("calls", "+20%", "+19%", "2 (new; the whole baseline has 10)"),
+    ("self", "+90us", "89us", "90.000 us (new; the whole baseline has 10.000 us)"),
+    ("total", "+900%", "+10%", "90.000 us (new; the whole baseline has 10.000 us)"),
+])
+def test_a_budget_can_judge_new_functions(before, tmp_path, figure, enough, too_little, found):
+    write(tmp_path, AFTER, call("validate", 20000, 65000), call("validate", 65000, 110000))
+    assert judge(tmp_path, {"function": "*", "new": True, figure: enough},
+                 {"function": "*", "new": True, figure: too_little}, baseline=before) == [
+        f"validate: {figure} is {found}, over the budget of {too_little}"]
+
+
+def test_a_budget_for_new_functions_passes_without_any_but_needs_a_whole_baseline(
+        before, after, tmp_path):
+    nothing_new = dict(function="*", new=True, calls=0)
+    assert not judge(after, nothing_new, baseline=before)
+    assert "matches no function" in judge(after, {**nothing_new, "function": "x"},
+                                          baseline=before)[0]
+    partial = store(tmp_path / "top.json", BEFORE, call("small", 20000, 20001), top=1)
+    assert "cannot tell what is new" in judge(after, nothing_new, baseline=partial)[0]
+
+
+def sampled(period, **milliseconds):
+    return [record for name, time in milliseconds.items() for record in
+            sample(1, f"main;{name}", count=time * 10**6 // period, period=time * 10**6)]
+
+
+def test_samples_are_compared_at_one_rate(tmp_path):
+    old = store(tmp_path / "old.json", sampled(1000000, steady=100, slower=10))
+    trace = write(tmp_path / "new", sampled(250000, steady=100, slower=21))
+    assert sink("report", trace, baseline=old, sort="change").stdout == """\
+  Samples   Change  Self samples   Change  Function
+       84  +110.0%            84  +110.0%  slower
+      484   +10.0%             0        =  main
+      400        =           400        =  steady
+
+484 samples of 3 functions.
+The baseline was sampled at another rate: each of its samples counts as 4.
+"""
+    assert judge(trace, dict(function="*", samples="+10%"), baseline=old) == [
+        "slower: samples is 84 (baseline 40, +110.0%), over the budget of +10%"]
+    report = json.loads(sink("report", trace, baseline=old, format="json").stdout)
+    assert report["baseline"]["sample_scale"] == 4
+    assert report["functions"][0]["baseline"]["samples"] == 110
+
+
 def test_gaps_fail_unless_allowed(after, tmp_path):
     lossy = store(tmp_path / "lossy.json", AFTER, gap(50000))
     loose = dict(function="parse", calls="+50%")
@@ -133,6 +180,7 @@ def test_samples_can_have_budgets(tmp_path):
     (dict(function="f", calls="+-1"), "not `+-1`"),
     (dict(function="f", p95="1ms"), "unknown parameter `p95`"),
     (dict(function="f", total="+10%"), "give `baseline`"),
+    (dict(function="f", new=True, calls=0), "give `baseline`"),
 ])
 def test_a_malformed_budget_is_refused(after, budget, problem):
     assert problem in refusal(after, budgets=budget)

@@ -1,6 +1,11 @@
 #include "write/report/baseline.h"
 
-/* From the strictest to the loosest: checkouts move, lines shift, and binaries are renamed. */
+#include "write/tree.h"
+
+/*
+ * Functions are paired in passes, each of which asks less than the last, because checkouts move,
+ * lines shift and binaries are renamed. The name must always be equal.
+ */
 typedef enum { BY_PLACE, BY_FILE_AND_BINARY, BY_FILE, BY_BINARY, BY_NAME, PASSES } Pass;
 
 typedef struct {
@@ -36,7 +41,7 @@ static Candidates *candidates_for(GHashTable *table, const StFunction *function,
 	return candidates;
 }
 
-/* Where several could be meant, none is guessed. */
+/* A pair is made only if each side has one candidate. */
 static void pair(void *key G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSED)
 {
 	const Candidates *candidates = value;
@@ -69,9 +74,37 @@ static void match_pass(StBaseline *baseline, const GPtrArray *rows, Pass pass)
 	g_hash_table_foreach(table, pair, NULL);
 }
 
+/* Samples, and the time that they stand for. */
+typedef struct {
+	double samples, ns;
+} Rate;
+
+static void add_to_rate(Rate *rate, const int64_t *figures)
+{
+	if (figures[ST_FIGURE_SAMPLES] > 0 && figures[ST_FIGURE_SAMPLED_TOTAL] > 0) {
+		rate->samples += (double)figures[ST_FIGURE_SAMPLES];
+		rate->ns += (double)figures[ST_FIGURE_SAMPLED_TOTAL];
+	}
+}
+
+/* Where either run does not say what a sample stands for, samples are compared as they are. */
+static double find_sample_scale(const StBaseline *baseline, const GPtrArray *rows)
+{
+	Rate before = {0}, now = {0};
+	for (size_t i = 0; i < baseline->entries->len; i++)
+		add_to_rate(&before, g_array_index(baseline->entries, StBaselineEntry, i).figures);
+	for (size_t i = 0; i < rows->len; i++)
+		add_to_rate(&now, ((StRow *)rows->pdata[i])->figures);
+	if (!before.samples || !now.samples)
+		return 1;
+	double scale = (before.ns / before.samples) / (now.ns / now.samples);
+	return G_APPROX_VALUE(scale, 1, 0.0005) ? 1 : scale;
+}
+
 void st_baseline_match(StBaseline *baseline, StSection *section)
 {
 	g_autoptr(GPtrArray) rows = st_section_list(section);
+	baseline->sample_scale = find_sample_scale(baseline, rows);
 	for (Pass pass = 0; pass < PASSES; pass++)
 		match_pass(baseline, rows, pass);
 }
@@ -86,4 +119,34 @@ GPtrArray *st_baseline_list_gone(const StBaseline *baseline)
 			g_ptr_array_add(names, (char *)entry->function.name);
 	}
 	return names;
+}
+
+static int64_t at_this_rate(const StBaseline *baseline, StFigure figure, int64_t value)
+{
+	bool counts_samples = figure == ST_FIGURE_SAMPLES || figure == ST_FIGURE_SELF_SAMPLES;
+	if (!counts_samples || value == ST_UNKNOWN || baseline->sample_scale == 1)
+		return value;
+	double scaled = (double)value * baseline->sample_scale + 0.5;
+	return scaled < (double)INT64_MAX ? (int64_t)scaled : INT64_MAX;
+}
+
+int64_t st_baseline_figure(const StBaseline *baseline, const StRow *row, StFigure figure)
+{
+	return row->baseline ? at_this_rate(baseline, figure, row->baseline[figure]) : ST_UNKNOWN;
+}
+
+int64_t st_baseline_whole(const StBaseline *baseline, StFigure figure)
+{
+	StFigure part = ST_FIGURE_SELF_SAMPLES;
+	if (figure == ST_FIGURE_CALLS)
+		part = ST_FIGURE_CALLS;
+	else if (st_figures[figure].is_time)
+		part = ST_FIGURE_SELF;
+
+	int64_t sum = 0;
+	for (size_t i = 0; i < baseline->entries->len; i++) {
+		int64_t value = g_array_index(baseline->entries, StBaselineEntry, i).figures[part];
+		sum = st_sum(sum, MAX(value, 0));
+	}
+	return at_this_rate(baseline, part, sum);
 }

@@ -3,6 +3,10 @@
 const StParamSpec st_budget_fields[] = {
 	{"function", ST_PARAM_STRING, .help = "A glob; each function that it matches is judged.",
 	 .required = true},
+	{"new", ST_PARAM_BOOL, "false",
+	 "Judge only the functions that the baseline lacks. A percentage is then a share of all "
+	 "the "
+	 "baseline's calls, time or samples."},
 	{"calls", ST_PARAM_STRING, .help = "A limit on the number of calls."},
 	{"total", ST_PARAM_STRING, .help = "A limit on the total time."},
 	{"self", ST_PARAM_STRING, .help = "A limit on the self time."},
@@ -26,6 +30,8 @@ typedef struct {
 	int sign; /* Of a change from the baseline; 0 for an absolute limit. */
 	Unit unit;
 	int64_t amount;
+	bool is_for_new; /* It judges only the functions that the baseline lacks. */
+	int64_t whole;	 /* For those: st_baseline_whole() of the figure. */
 } Budget;
 
 struct StGate {
@@ -55,9 +61,16 @@ static bool add_budgets(StGate *gate, const StParams *item, bool has_baseline, G
 {
 	const char *glob = st_params_string(item, "function");
 	size_t before = gate->budgets->len;
-	for (const StParamSpec *field = st_budget_fields + 1; field->name; field++) {
-		Budget budget = {glob, st_params_string(item, field->name),
-				 st_figure_by_param(field->name)};
+	bool is_for_new = st_params_bool(item, "new");
+	if (is_for_new && !has_baseline)
+		return st_fail(error, ST_ERROR_PARAMETER,
+			       "the budget of `%s` is for new functions; give `baseline`", glob);
+	for (const StParamSpec *field = st_budget_fields; field->name; field++) {
+		StFigure figure = st_figure_by_param(field->name);
+		if (figure == ST_FIGURES)
+			continue;
+		Budget budget = {glob, st_params_string(item, field->name), figure,
+				 .is_for_new = is_for_new};
 		if (!budget.text)
 			continue;
 		if (!parse_amount(&budget))
@@ -111,29 +124,43 @@ G_GNUC_PRINTF(2, 3) static void add_failure(GPtrArray *failures, const char *for
 	g_ptr_array_add(failures, st_text_printable(text));
 }
 
-static bool is_over(const Budget *budget, int64_t value, int64_t before)
+static bool uses_baseline(const Budget *budget)
 {
-	if (!budget->sign)
-		return value > budget->amount;
-	if (budget->unit != PERCENTAGE)
-		return value - before > budget->sign * budget->amount;
-	/* Each product is rounded once, so a value that is exactly at the limit passes. */
-	return (long double)(value - before) * (100 * PER_CENT) >
-	       (long double)before * budget->sign * budget->amount;
+	return budget->sign || budget->is_for_new;
 }
 
-static void describe_excess(const Budget *budget, const StRow *row, const StRun *run,
+static bool is_over(const Budget *budget, const StRow *row, const StBaseline *baseline)
+{
+	int64_t value = row->figures[budget->figure];
+	if (!budget->sign)
+		return value > budget->amount;
+
+	/* A new function grew from nothing, so its percentage is a share of the whole baseline. */
+	int64_t before = MAX(st_baseline_figure(baseline, row, budget->figure), 0);
+	if (budget->unit != PERCENTAGE)
+		return value - before > budget->sign * budget->amount;
+	int64_t whole = budget->is_for_new ? budget->whole : before;
+	/* Each product is rounded once, so a value that is exactly at the limit passes. */
+	return (long double)(value - before) * (100 * PER_CENT) >
+	       (long double)whole * budget->sign * budget->amount;
+}
+
+static void describe_excess(const Budget *budget, const StRow *row, const StReport *report,
 			    GPtrArray *failures)
 {
 	const StFigureInfo *info = &st_figures[budget->figure];
-	bool is_ns = info->is_time && run->time_unit == ST_TIME_NS;
+	StTimeUnit unit = report->run->time_unit;
+	bool is_ns = info->is_time && unit == ST_TIME_NS;
 	int64_t value = row->figures[budget->figure];
 	char text[ST_PUT_MAX_BYTES + 1];
 	g_autoptr(GString) found = g_string_new(st_format_figure(text, value, is_ns));
 	if (info->is_time && !is_ns)
-		g_string_append_printf(found, " %s", st_time_unit_names[run->time_unit]);
-	if (budget->sign) {
-		int64_t before = row->baseline[budget->figure];
+		g_string_append_printf(found, " %s", st_time_unit_names[unit]);
+	if (budget->is_for_new) {
+		g_string_append_printf(found, " (new; the whole baseline has %s)",
+				       st_format_figure(text, budget->whole, is_ns));
+	} else if (budget->sign) {
+		int64_t before = st_baseline_figure(report->baseline, row, budget->figure);
 		g_autofree char *change = st_format_change(before, value);
 		g_string_append_printf(found, " (baseline %s, %s)",
 				       st_format_figure(text, before, is_ns), change);
@@ -142,54 +169,70 @@ static void describe_excess(const Budget *budget, const StRow *row, const StRun 
 		    info->param, found->str, budget->text);
 }
 
-/* Why the budget's unit does not fit the trace, or NULL. */
-static const char *misfit(const Budget *budget, const StRun *run)
+/* Why the budget can judge no function of this report, or NULL. */
+static const char *misfit(const Budget *budget, const StReport *report)
 {
-	if (budget->unit == DURATION && run->time_unit != ST_TIME_NS)
+	bool has_clock = report->run->time_unit == ST_TIME_NS;
+	if (budget->unit == DURATION && !has_clock)
 		return "the trace has no clock; give the limit as a plain number";
 	if (budget->unit == COUNT && budget->amount && st_figures[budget->figure].is_time &&
-	    run->time_unit == ST_TIME_NS)
+	    has_clock)
 		return "the limit needs a unit, as in \"50us\"";
+	if (budget->is_for_new && report->baseline->is_partial)
+		return "the baseline was written with `top` or `focus`, so it cannot tell what is "
+		       "new";
 	return NULL;
 }
 
+/* Why the budget cannot judge this function, or NULL. */
 static const char *why_unjudged(const Budget *budget, const StRow *row)
 {
-	if (row->figures[budget->figure] != ST_UNKNOWN)
-		return budget->sign && (!row->baseline ||
-					row->baseline[budget->figure] == ST_UNKNOWN)
-			       ? "the baseline has no such figure"
-			       : NULL;
-	if (budget->figure >= ST_FIGURE_SAMPLES)
-		return "the trace has no samples";
-	return row->figures[ST_FIGURE_CALLS] == ST_UNKNOWN
-		       ? "the trace has only samples"
-		       : "the trace has no call with both ends seen";
+	if (row->figures[budget->figure] == ST_UNKNOWN) {
+		if (budget->figure >= ST_FIGURE_SAMPLES)
+			return "the trace has no samples";
+		if (row->figures[ST_FIGURE_CALLS] == ST_UNKNOWN)
+			return "the trace has only samples";
+		return "the trace has no call with both ends seen";
+	}
+	if (!budget->sign || budget->is_for_new)
+		return NULL;
+	if (!row->baseline || row->baseline[budget->figure] == ST_UNKNOWN)
+		return "the baseline has no such figure";
+	return NULL;
 }
 
-/* A budget that judges nothing fails: else a renamed function would pass for ever. */
-static void judge(const Budget *budget, const GPtrArray *rows, const StRun *run,
+/* A budget that judges nothing fails, or else a renamed function would pass for ever. */
+static void judge(const Budget *budget, const GPtrArray *rows, const StReport *report,
 		  GPtrArray *failures, StNotes *notes)
 {
 	const char *param = st_figures[budget->figure].param;
-	const char *problem = misfit(budget, run), *reason = NULL;
-	const StRow *skipped = NULL, *untimed = NULL;
-	size_t n_judged = 0, n_skipped = 0;
-	for (size_t i = 0; !problem && i < rows->len; i++) {
+	const char *problem = misfit(budget, report);
+	if (problem) {
+		add_failure(failures, "%s: the budget on %s cannot be judged: %s", budget->glob,
+			    param, problem);
+		return;
+	}
+
+	const StRow *skipped = NULL, *untimed = NULL; /* The first of each. */
+	size_t n_matched = 0, n_judged = 0, n_skipped = 0;
+	for (size_t i = 0; i < rows->len; i++) {
 		const StRow *row = rows->pdata[i];
 		if (!st_function_matches(row->function, (const char *[]){budget->glob, NULL}))
 			continue;
+		n_matched++;
+		if (budget->is_for_new && row->baseline)
+			continue;
 		if (why_unjudged(budget, row)) {
-			skipped = n_skipped++ ? skipped : row;
-			reason = why_unjudged(budget, skipped);
+			if (!n_skipped++)
+				skipped = row;
 			continue;
 		}
 		n_judged++;
-		if (is_over(budget, row->figures[budget->figure],
-			    budget->sign ? row->baseline[budget->figure] : 0))
-			describe_excess(budget, row, run, failures);
-		else if (st_figures[budget->figure].is_time && row->figures[ST_FIGURE_UNTIMED] > 0)
-			untimed = untimed ? untimed : row;
+		if (is_over(budget, row, report->baseline))
+			describe_excess(budget, row, report, failures);
+		else if (!untimed && st_figures[budget->figure].is_time &&
+			 row->figures[ST_FIGURE_UNTIMED] > 0)
+			untimed = row;
 	}
 
 	if (untimed)
@@ -199,16 +242,17 @@ static void judge(const Budget *budget, const GPtrArray *rows, const StRun *run,
 			     param, budget->glob, untimed->function->name);
 	if (n_judged && skipped)
 		st_notes_add(notes,
-			     "the budget on %s of `%s` passes over %zu function%s: %s for %s",
-			     param, budget->glob, n_skipped, n_skipped == 1 ? "" : "s", reason,
-			     skipped->function->name);
+			     "the budget on %s of `%s` passes over %zu function%s: %s for %s%s",
+			     param, budget->glob, n_skipped, n_skipped == 1 ? "" : "s",
+			     why_unjudged(budget, skipped), skipped->function->name,
+			     !budget->is_for_new && budget->sign && !skipped->baseline
+				     ? "; a budget with new=true judges new functions"
+				     : "");
 	else if (skipped)
 		add_failure(failures, "%s: the budget on %s cannot be judged: %s for %s",
-			    budget->glob, param, reason, skipped->function->name);
-	else if (problem)
-		add_failure(failures, "%s: the budget on %s cannot be judged: %s", budget->glob,
-			    param, problem);
-	else if (!n_judged)
+			    budget->glob, param, why_unjudged(budget, skipped),
+			    skipped->function->name);
+	else if (!n_matched)
 		add_failure(failures,
 			    "%s: the budget on %s matches no function; patterns are globs on whole "
 			    "names",
@@ -232,7 +276,7 @@ static void judge_completeness(const StGate *gate, const StReport *report, GPtrA
 
 	bool is_relative = false;
 	for (size_t i = 0; i < gate->budgets->len; i++)
-		is_relative |= g_array_index(gate->budgets, Budget, i).sign != 0;
+		is_relative |= uses_baseline(&g_array_index(gate->budgets, Budget, i));
 	if (is_relative && report->baseline->has_gaps)
 		add_failure(failures,
 			    "the baseline %s is of a trace with gaps; make it again, or set "
@@ -254,7 +298,11 @@ GPtrArray *st_gate_judge(const StGate *gate, const StReport *report, StNotes *no
 	judge_completeness(gate, report, failures);
 	g_autoptr(GPtrArray) rows = st_section_list(report->all);
 	g_ptr_array_sort(rows, by_function);
-	for (size_t i = 0; i < gate->budgets->len; i++)
-		judge(&g_array_index(gate->budgets, Budget, i), rows, report->run, failures, notes);
+	for (size_t i = 0; i < gate->budgets->len; i++) {
+		Budget budget = g_array_index(gate->budgets, Budget, i);
+		if (budget.is_for_new)
+			budget.whole = st_baseline_whole(report->baseline, budget.figure);
+		judge(&budget, rows, report, failures, notes);
+	}
 	return failures;
 }

@@ -149,6 +149,10 @@ void st_report_write_json(StOutput *output, const StReport *report)
 		g_autoptr(GPtrArray) gone = st_baseline_list_gone(report->baseline);
 		st_output_puts(output, ",\n  \"baseline\": {\"path\": ");
 		st_output_json(output, report->baseline->path);
+		char scale[G_ASCII_DTOSTR_BUF_SIZE];
+		write_key(output, "sample_scale");
+		st_output_puts(output, g_ascii_formatd(scale, sizeof(scale), "%.6g",
+						       report->baseline->sample_scale));
 		write_strings(output, "gone", gone);
 		st_output_puts(output, "}");
 	}

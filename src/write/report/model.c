@@ -1,5 +1,6 @@
 #include "write/report/model.h"
 
+#include "write/report/baseline.h"
 #include "write/tree.h"
 
 const StFigureInfo st_figures[ST_FIGURES] = {
@@ -55,8 +56,8 @@ GPtrArray *st_section_list(const StSection *section)
 }
 
 typedef struct {
-	StFigure figure; /* ST_FIGURES is the name. */
-	bool by_change;
+	StFigure figure;	 /* ST_FIGURES is the name. */
+	const StBaseline *since; /* If set, the order is by growth since then. */
 } Order;
 
 /* Where there are only samples, they stand in for time. */
@@ -65,8 +66,8 @@ static int64_t sort_key(const StRow *row, Order order)
 	StFigure figure = order.figure;
 	if (figure == ST_FIGURE_SELF && row->figures[figure] == ST_UNKNOWN)
 		figure = ST_FIGURE_SELF_SAMPLES;
-	return row->figures[figure] -
-	       (order.by_change && row->baseline ? MAX(row->baseline[figure], 0) : 0);
+	int64_t before = order.since ? st_baseline_figure(order.since, row, figure) : 0;
+	return row->figures[figure] - MAX(before, 0);
 }
 
 static int compare_rows(const void *left, const void *right, void *data)
@@ -103,9 +104,9 @@ void st_section_arrange(StSection *section, const StArrangement *arrangement)
 		}
 	}
 
-	bool by_change = g_str_equal(arrangement->sort, "change");
-	Order order = {by_change ? ST_FIGURE_SELF : st_figure_by_param(arrangement->sort),
-		       by_change};
+	Order order = {st_figure_by_param(arrangement->sort)};
+	if (g_str_equal(arrangement->sort, "change"))
+		order = (Order){ST_FIGURE_SELF, arrangement->baseline};
 	g_ptr_array_sort_with_data(section->shown, compare_rows, &order);
 	if (arrangement->top && arrangement->top < section->shown->len)
 		g_ptr_array_set_size(section->shown, (int)arrangement->top);

@@ -51,7 +51,7 @@ typedef struct {
 	bool is_approximate;	      /* Its total includes a call that was not timed. */
 	const StFunction *function;   /* NULL for a caller that is not in the trace. */
 	GPtrArray *callers, *callees; /* Of StRow, for a function in `focus`. */
-	const int64_t *baseline;      /* Its figures there, or NULL. */
+	const int64_t *baseline;      /* As stored there, or NULL. See st_baseline_figure(). */
 } StRow;
 
 /* The rows of the whole run, or of one thread. */
@@ -68,15 +68,16 @@ void st_section_clear(StSection *section);
 /* Every row, in no order. */
 GPtrArray *st_section_list(const StSection *section);
 
+typedef struct StBaseline StBaseline;
+
 typedef struct {
 	const char *sort; /* A figure, "name" or "change". */
 	bool has_focus;
 	uint64_t top;
+	const StBaseline *baseline; /* For the order "change". */
 } StArrangement;
 
 void st_section_arrange(StSection *section, const StArrangement *arrangement);
-
-typedef struct StBaseline StBaseline;
 
 typedef struct {
 	const StRun *run;

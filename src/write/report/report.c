@@ -105,7 +105,7 @@ static bool compare(Report *report, GError **error)
 static void arrange(const StWriterContext *context, const StReport *result)
 {
 	StArrangement arrangement = {st_params_string(context->params, "sort"), result->has_focus,
-				     st_params_int(context->params, "top")};
+				     st_params_int(context->params, "top"), result->baseline};
 	st_section_arrange(result->all, &arrangement);
 	for (size_t i = 0; result->threads && i < result->threads->len; i++)
 		st_section_arrange(result->threads->pdata[i], &arrangement);

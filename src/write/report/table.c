@@ -50,7 +50,8 @@ static void format_cell(const Table *table, const StRow *row, const Column *colu
 	if (column->kind == VALUE || value == ST_UNKNOWN) {
 		format_value(table, row, column->figure, cell);
 	} else if (column->kind == CHANGE && row->baseline) {
-		g_autofree char *change = st_format_change(row->baseline[column->figure], value);
+		g_autofree char *change = st_format_change(
+			st_baseline_figure(report->baseline, row, column->figure), value);
 		g_strlcpy(cell, change, CELL_BYTES);
 	} else if (column->kind == CHANGE) {
 		g_strlcpy(cell, report->baseline->is_partial ? "-" : "new", CELL_BYTES);
@@ -237,6 +238,17 @@ static void write_summary(StOutput *output, const StReport *report)
 		st_output_puts(output, "The run was interrupted before the end of the trace.\n");
 }
 
+static void write_rates(StOutput *output, const StBaseline *baseline)
+{
+	char scale[G_ASCII_DTOSTR_BUF_SIZE];
+	if (baseline->sample_scale != 1)
+		st_output_printf(
+			output,
+			"The baseline was sampled at another rate: each of its samples "
+			"counts as %s.\n",
+			g_ascii_formatd(scale, sizeof(scale), "%.4g", baseline->sample_scale));
+}
+
 static void write_gone(StOutput *output, const StBaseline *baseline)
 {
 	g_autoptr(GPtrArray) gone = st_baseline_list_gone(baseline);
@@ -278,8 +290,10 @@ void st_report_write_table(StOutput *output, const StReport *report)
 		write_section(&table, report->all);
 
 	write_summary(output, report);
-	if (report->baseline)
+	if (report->baseline) {
+		write_rates(output, report->baseline);
 		write_gone(output, report->baseline);
+	}
 	if (report->failures && !report->failures->len)
 		st_output_puts(output, "All budgets are met.\n");
 	for (size_t i = 0; report->failures && i < report->failures->len; i++)
