@@ -72,6 +72,8 @@ static void set_frames(StCallRecorder *recorder, StRecord *record, const StEvent
 		locations[i] = locate(frame->function, frame->file, frame->line);
 		locations[i].inlined = frame->inlined;
 	}
+	record->problem = sample->problem;
+	record->period_ns = sample->period_ns;
 	record->frames = locations;
 	record->n_frames = sample->n_frames;
 }
@@ -88,14 +90,15 @@ static void put(StConsumer *consumer, const StEvent *event)
 
 	StRecord record = on_track(kinds[event->kind], event->track, event->time_ns, event->cpu);
 	record.location = locate(event->function, event->file, event->line);
-	record.how = event->kind == ST_EVENT_LEAVE ? event->end : event->begin;
-	record.encloses = event->kind == ST_EVENT_ENCLOSE;
+	if (event->function) {
+		record.how = event->kind == ST_EVENT_LEAVE ? event->end : event->begin;
+		record.encloses = event->kind == ST_EVENT_ENCLOSE;
+		record.call_kind = event->call_kind;
+	}
 	record.args = event->args;
 	record.n_args = event->n_args;
 	record.name = event->name;
-	record.problem = event->problem;
 	record.count = event->count;
-	record.period_ns = event->period_ns;
 	if (event->kind == ST_EVENT_SAMPLE)
 		set_frames(recorder, &record, event);
 	else if (event->kind != ST_EVENT_MARK)

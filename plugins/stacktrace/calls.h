@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/event.h"
-#include "schema.h"
+#include "model/schema.h"
 
 typedef struct StCallRecorder StCallRecorder;
 typedef void StPutCall(void *data, const StRecord *record, StExtras *extras);

@@ -221,10 +221,10 @@ static Stream *add_stream(StDecoder *decoder, const bt_stream *source, GError **
 					      bt_stream_class_borrow_trace_class_const(class)) > 1,
 		/* A live stream's first packet is merely the first that the viewer was sent. */
 		.is_ring_buffer = trace->is_ring_buffer && decoder->info.read_ahead,
-		.opens_early = trace->opens_early,
-		.oracle = trace->is_ours ? NULL : &decoder->oracle,
+		.is_always_open = trace->opens_early,
 	};
 	stream->buffer.feed = st_engine_add_feed(decoder->info.engine, &feed);
+	st_feed_set_oracle(stream->buffer.feed, trace->is_ours ? NULL : &decoder->oracle);
 	return stream;
 }
 
@@ -338,6 +338,8 @@ static StDecoded put_event(StDecoder *decoder, const bt_message *message, GError
 		record->cpu = stream->buffer.cpu;
 	decoder->plan = plan;
 	decoder->event = event;
+	if (record->kind == ST_RECORD_ENTRY && !g_strcmp0(record->location.category, "sched"))
+		record->call_kind = ST_CALL_WAIT;
 
 	bool has_calls = plan->role == ST_ROLE_FUNCTION || plan->role == ST_ROLE_OURS;
 	if (G_LIKELY(has_calls && record->kind != ST_RECORD_INPUT))

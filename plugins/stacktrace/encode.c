@@ -29,7 +29,7 @@ struct StEncoder {
 	bt_packet *packet;
 	unsigned packet_events;
 	uint64_t cycles; /* Of the last event. */
-	GArray *shapes[ST_RECORD_KINDS + 1];
+	GArray *shapes[ST_RECORD_KINDS];
 	const Shape *last_shapes[ST_RECORD_EXIT + 1];
 	StCallRun run;
 	bt_event_class *run_classes[2]; /* Of calls, and of branches. */
@@ -320,7 +320,13 @@ static void set_array(bt_field *out, StFieldType type, const StRecord *record)
 			bt_field_integer_unsigned_set_value(element, record->frames[i].address);
 			continue;
 		}
-		const char *base = type == ST_FIELD_ARGS ? (const char *)&record->args[i]
+		char buffer[ST_ARG_TEXT_BYTES];
+		StShownArg shown;
+		if (type == ST_FIELD_ARGS)
+			shown = (StShownArg){record->args[i].name,
+					     st_arg_text(&record->args[i], buffer),
+					     st_arg_word(&record->args[i])};
+		const char *base = type == ST_FIELD_ARGS ? (const char *)&shown
 							 : (const char *)&record->frames[i];
 		for (size_t k = 0; table[k].name; k++)
 			set_scalar(bt_field_structure_borrow_member_field_by_index(element, k),

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "glue.h"
-#include "schema.h"
+#include "model/schema.h"
 
 typedef struct StEncoder StEncoder;
 

@@ -16,6 +16,7 @@ void st_intake_clear(StIntake *intake)
 	g_clear_pointer(&intake->scout_iterator, bt_message_iterator_put_ref);
 	g_clear_pointer(&intake->iterator, bt_message_iterator_put_ref);
 	g_clear_pointer(&intake->pipeline, st_pipeline_free);
+	st_run_clear(&intake->run);
 	g_clear_pointer(&intake->notes, st_notes_free);
 }
 

@@ -42,7 +42,7 @@ static uint64_t member_count(const bt_field *structure)
 	return bt_field_class_structure_get_member_count(bt_field_borrow_class_const(structure));
 }
 
-static StArgType append_integer(GString *out, const bt_field *field, bt_field_class_type type)
+static StArgWord append_integer(GString *out, const bt_field *field, bt_field_class_type type)
 {
 	bool is_signed = bt_field_class_type_is(type, BT_FIELD_CLASS_TYPE_SIGNED_INTEGER);
 	bt_field_class_enumeration_mapping_label_array labels = NULL;
@@ -53,7 +53,7 @@ static StArgType append_integer(GString *out, const bt_field *field, bt_field_cl
 		bt_field_enumeration_unsigned_get_mapping_labels(field, &labels, &n_labels);
 	if (n_labels) {
 		g_string_append(out, labels[0]);
-		return ST_ARG_LITERAL;
+		return ST_WORD_LITERAL;
 	}
 
 	uint64_t value = is_signed ? (uint64_t)bt_field_integer_signed_get_value(field)
@@ -61,22 +61,22 @@ static StArgType append_integer(GString *out, const bt_field *field, bt_field_cl
 	if (bt_field_class_integer_get_preferred_display_base(bt_field_borrow_class_const(field)) ==
 	    BT_FIELD_CLASS_INTEGER_PREFERRED_DISPLAY_BASE_HEXADECIMAL) {
 		g_string_append_printf(out, "0x%" PRIx64, value);
-		return ST_ARG_LITERAL;
+		return ST_WORD_LITERAL;
 	}
 	char digits[ST_PUT_MAX_BYTES];
 	char *end = is_signed ? st_put_i64(digits, (int64_t)value) : st_put_u64(digits, value);
 	g_string_append_len(out, digits, end - digits);
-	return ST_ARG_INTEGER;
+	return ST_WORD_INTEGER;
 }
 
-static StArgType append_real(GString *out, double value, const char *format)
+static StArgWord append_real(GString *out, double value, const char *format)
 {
 	char digits[G_ASCII_DTOSTR_BUF_SIZE];
 	g_string_append(out, g_ascii_formatd(digits, sizeof(digits), format, value));
-	return isfinite(value) ? ST_ARG_REAL : ST_ARG_LITERAL;
+	return isfinite(value) ? ST_WORD_REAL : ST_WORD_LITERAL;
 }
 
-static StArgType append_value(GString *out, const bt_field *field, bool is_nested);
+static StArgWord append_value(GString *out, const bt_field *field, bool is_nested);
 
 static void append_parts(GString *out, const bt_field *field, bool is_array)
 {
@@ -99,11 +99,11 @@ static void append_parts(GString *out, const bt_field *field, bool is_array)
 	g_string_append_c(out, is_array ? ']' : '}');
 }
 
-static StArgType append_value(GString *out, const bt_field *field, bool is_nested)
+static StArgWord append_value(GString *out, const bt_field *field, bool is_nested)
 {
 	if (!field) {
 		g_string_append(out, "none");
-		return ST_ARG_LITERAL;
+		return ST_WORD_LITERAL;
 	}
 	bt_field_class_type type = bt_field_get_class_type(field);
 	if (bt_field_class_type_is(type, BT_FIELD_CLASS_TYPE_INTEGER))
@@ -124,7 +124,7 @@ static StArgType append_value(GString *out, const bt_field *field, bool is_neste
 			st_text_append_json(out, text);
 		else
 			g_string_append_len(out, text, (gssize)strnlen(text, ST_MAX_TEXT_BYTES));
-		return ST_ARG_TEXT;
+		return ST_WORD_TEXT;
 	}
 	if (type == BT_FIELD_CLASS_TYPE_BOOL)
 		g_string_append(out, bt_field_bool_get_value(field) ? "true" : "false");
@@ -136,7 +136,7 @@ static StArgType append_value(GString *out, const bt_field *field, bool is_neste
 		append_parts(out, field, type != BT_FIELD_CLASS_TYPE_STRUCTURE);
 	else
 		g_string_append(out, "(bytes)");
-	return ST_ARG_LITERAL;
+	return ST_WORD_LITERAL;
 }
 
 void st_mark_fields_read(StMarkFields *fields, const bt_event *event, StRecord *record)
@@ -151,16 +151,19 @@ void st_mark_fields_read(StMarkFields *fields, const bt_event *event, StRecord *
 		if (*arg.name == '_' && g_str_has_suffix(arg.name, "_length"))
 			continue;
 		g_array_append_val(fields->offsets, fields->text->len);
-		arg.type = append_value(
+		arg.digits = append_value(
 			fields->text,
 			bt_field_structure_borrow_member_field_by_index_const(payload, i), false);
 		g_string_append_c(fields->text, '\0');
 		g_array_append_val(fields->args, arg);
 	}
 
-	for (size_t i = 0; i < fields->args->len; i++)
-		g_array_index(fields->args, StArg, i).value =
-			fields->text->str + g_array_index(fields->offsets, size_t, i);
+	for (size_t i = 0; i < fields->args->len; i++) {
+		StArg *arg = &g_array_index(fields->args, StArg, i);
+		*arg = st_arg_from_word(
+			arg->name, fields->text->str + g_array_index(fields->offsets, size_t, i),
+			arg->digits);
+	}
 	record->args = (StArg *)fields->args->data;
 	record->n_args = fields->args->len;
 }

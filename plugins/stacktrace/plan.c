@@ -168,17 +168,20 @@ static const StField *classify(StPlan *plan, const char *name, const char *const
 		plan->role = ST_ROLE_RUN;
 		return NULL;
 	}
-	for (size_t i = 0; g_str_has_prefix(name, ST_EVENT_PREFIX) && i <= ST_RECORD_KINDS; i++)
+	for (size_t i = 0; g_str_has_prefix(name, ST_EVENT_PREFIX) && i < ST_RECORD_KINDS; i++)
 		if (!g_strcmp0(name + strlen(ST_EVENT_PREFIX), st_schema_events[i].name)) {
 			plan->role = ST_ROLE_OURS;
-			record->kind = i;
-			record->tid = ST_ID_NONE;
+			int64_t pid = record->pid;
+			*record = st_schema_blank_record(i);
+			record->pid = pid;
 			return st_schema_events[i].fields;
 		}
 	for (size_t i = 0; i < G_N_ELEMENTS(lttng_events); i++)
 		if (g_pattern_match_simple(lttng_events[i].glob, name)) {
 			plan->role = lttng_events[i].role;
 			record->kind = lttng_events[i].kind;
+			if (record->kind == ST_RECORD_MAP)
+				record->map.offset = ST_MAP_WHOLE;
 			return lttng_events[i].fields;
 		}
 	plan->role = ST_ROLE_MARK;
@@ -192,11 +195,7 @@ StPlan *st_plan_new(const bt_event_class *event_class, int64_t pid, const char *
 {
 	StPlan *plan = g_new0(StPlan, 1);
 	bt_event_class_get_ref(plan->event_class = event_class);
-	plan->out.record = (StRecord){.pid = pid,
-				      .tid = ST_ID_ANY,
-				      .map.offset = ST_MAP_WHOLE,
-				      .parent_pid = ST_ID_NONE,
-				      .parent_tid = ST_ID_NONE};
+	plan->out.record = (StRecord){.pid = pid, .tid = ST_ID_ANY};
 	plan->args = g_array_new(FALSE, TRUE, sizeof(StArg));
 	plan->frames = g_array_new(FALSE, TRUE, sizeof(StLocation));
 
@@ -281,7 +280,11 @@ static void read_array(StPlan *plan, const StStep *step, const bt_field *field)
 		const bt_field *element =
 			bt_field_array_borrow_element_field_by_index_const(field, i);
 		void *item = items->data + i * item_bytes;
-		if (step->elements)
+		StShownArg shown = {"", ""};
+		if (items == plan->args) {
+			run_steps(plan, step->elements, element, &shown);
+			*(StArg *)item = st_arg_from_word(shown.name, shown.value, shown.type);
+		} else if (step->elements)
 			run_steps(plan, step->elements, element, item);
 		else
 			*(StLocation *)item =
@@ -289,9 +292,13 @@ static void read_array(StPlan *plan, const StStep *step, const bt_field *field)
 	}
 
 	StRecord *record = &plan->out.record;
-	record->args = (StArg *)plan->args->data;
-	record->frames = (StLocation *)plan->frames->data;
-	*(items == plan->args ? &record->n_args : &record->n_frames) = count;
+	if (items == plan->args) {
+		record->args = (StArg *)items->data;
+		record->n_args = count;
+	} else {
+		record->frames = (StLocation *)items->data;
+		record->n_frames = count;
+	}
 }
 
 void st_plan_run(StPlan *plan, const bt_event *event)

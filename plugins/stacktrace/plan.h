@@ -2,8 +2,8 @@
 #pragma once
 
 #include "glue.h"
+#include "model/schema.h"
 #include "read/lttng/cursor.h"
-#include "schema.h"
 
 typedef enum {
 	ST_ROLE_IGNORED,

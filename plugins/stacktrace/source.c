@@ -19,7 +19,7 @@ typedef struct {
 } Source;
 
 typedef struct {
-	StRecorder recorder;
+	StBatch batch;
 	bt_self_message_iterator *self;
 	const Source *source;
 	const char *path;
@@ -137,9 +137,8 @@ static void begin_stream(Iterator *iterator, int64_t first_ns)
 	bt_clock_class_put_ref(clock_class);
 }
 
-static void put_record(StRecorder *recorder, const StRecord *record)
+static void put_record(Iterator *iterator, const StRecord *record)
 {
-	Iterator *iterator = (Iterator *)recorder;
 	int64_t time_ns =
 		CLAMP(record->time_ns, -ST_TIME_LIMIT_NS, ST_TIME_LIMIT_NS) + iterator->offset_ns;
 	time_ns = CLAMP(time_ns, -ST_TIME_LIMIT_NS, ST_TIME_LIMIT_NS);
@@ -157,6 +156,7 @@ static bool open_reader(Iterator *iterator)
 	const Source *source = iterator->source;
 	iterator->notes = st_notes_new();
 	st_queue_init(&iterator->queue);
+	st_batch_init(&iterator->batch);
 	iterator->has_ended = false;
 	g_autoptr(GError) error = NULL;
 	iterator->reader =
@@ -174,6 +174,7 @@ static void close_reader(Iterator *iterator)
 	g_clear_pointer(&iterator->notes, st_notes_free);
 	g_clear_error(&iterator->error);
 	st_queue_clear(&iterator->queue);
+	st_batch_clear(&iterator->batch);
 }
 
 StIteratorInitStatus st_source_iterator_init(bt_self_message_iterator *self,
@@ -181,7 +182,6 @@ StIteratorInitStatus st_source_iterator_init(bt_self_message_iterator *self,
 					     bt_self_component_port_output *port)
 {
 	Iterator *iterator = g_new0(Iterator, 1);
-	iterator->recorder.put = put_record;
 	iterator->self = self;
 	iterator->source =
 		bt_self_component_get_data(bt_self_message_iterator_borrow_component(self));
@@ -239,8 +239,13 @@ static void fill_queue(Iterator *iterator, uint64_t capacity)
 			return;
 		if (reader->stream && !wait_for(iterator, reader->stream))
 			return;
-		StReadStatus status = iterator->source->class->read(reader, &iterator->recorder,
-								    &iterator->error);
+		StReadStatus status =
+			iterator->source->class->read(reader, &iterator->batch, &iterator->error);
+		StRecord scratch = {0};
+		for (size_t k = 0; k < iterator->batch.count; k++)
+			put_record(iterator,
+				   st_batch_expand(&iterator->batch.records[k], &scratch));
+		st_batch_empty(&iterator->batch);
 		iterator->has_ended = status != ST_READ_MORE;
 		if (status != ST_READ_END)
 			continue;

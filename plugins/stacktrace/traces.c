@@ -1,6 +1,6 @@
 #include "traces.h"
 
-#include "schema.h"
+#include "model/schema.h"
 
 static char *value_text(const bt_value *value)
 {
@@ -56,6 +56,11 @@ StTraceInfo *st_trace_info_new(const bt_trace *trace, unsigned ordinal, GError *
 	bt_trace_get_ref(info->trace = trace);
 	info->recording = *created ? g_strjoin("/", host, session, created, NULL)
 				   : g_strdup_printf("%u", ordinal);
+	g_autofree char *own = entry_text(trace, ST_ENV_RECORDING);
+	if (*own) {
+		g_free(info->recording);
+		info->recording = g_steal_pointer(&own);
+	}
 	info->fingerprint = fingerprint(trace);
 	info->pid = *pid ? g_ascii_strtoll(pid, NULL, 10) : ST_ID_NONE;
 	for (StTimeUnit i = 0; i < ST_TIME_UNITS; i++)

@@ -24,6 +24,21 @@ bool st_text_matches(const char *const *globs, const char *text);
 bool st_text_matches_path(const char *const *globs, const char *path);
 const char *st_text_basename(const char *path);
 
+/* For copying a structure with its strings, which may be NULL: what one takes, and its move. */
+static inline size_t st_text_bytes(const char *text)
+{
+	return text ? strlen(text) + 1 : 0;
+}
+
+static inline void st_text_move(const char **text, char **free_space)
+{
+	const char *original = *text;
+	if (original) {
+		*text = *free_space;
+		*free_space = stpcpy(*free_space, original) + 1;
+	}
+}
+
 /* Whether `text` is a JSON number: an integer, or if `real`, any. */
 bool st_text_is_number(const char *text, bool real);
 /* "1.5ms", "50us", "2s", "3min": exact, never negative. */

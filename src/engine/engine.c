@@ -67,6 +67,11 @@ StFeed *st_engine_add_feed(StEngine *engine, const StFeedInfo *info)
 	return feed;
 }
 
+void st_feed_set_oracle(StFeed *feed, StOracle *oracle)
+{
+	feed->oracle = oracle;
+}
+
 /* The first channel to deliver a kind of event for a thread keeps it. */
 static bool is_duplicate(StThread *thread, StFeed *feed, const StRecord *record)
 {
@@ -116,7 +121,7 @@ static inline StThread *arrive(StFeed *feed, const StRecord *record, uint64_t st
 		st_loss_release_exit(thread->feed);
 	thread->cpu = CLAMP(record->cpu, ST_ID_NONE, INT32_MAX);
 
-	StOracle *oracle = feed->info.oracle;
+	StOracle *oracle = feed->oracle;
 	if (G_UNLIKELY(!thread->depth) && oracle && oracle->thread_name)
 		st_world_name_thread(thread, oracle->thread_name(oracle));
 	return thread;
@@ -322,13 +327,13 @@ void st_engine_put(StFeed *feed, const StRecord *record)
 	switch (record->kind) {
 	case ST_RECORD_ENTRY:
 		if ((thread = arrive(feed, record, record->stack_id)))
-			st_match_entry(thread, record, feed->info.oracle);
+			st_match_entry(thread, record, feed->oracle);
 		break;
 	case ST_RECORD_EXIT:
 		thread = arrive(feed, record, record->stack_id);
 		if (thread &&
 		    !(st_loss_is_possible(feed) && st_loss_hold_exit(thread, feed, record)))
-			st_match_exit(thread, record, feed->info.oracle);
+			st_match_exit(thread, record, feed->oracle);
 		break;
 	case ST_RECORD_SAMPLE:
 		if ((thread = arrive(feed, record, record->stack_id)))
@@ -347,6 +352,18 @@ void st_engine_put(StFeed *feed, const StRecord *record)
 		if ((thread = arrive(feed, record, record->stack_id)))
 			st_branch_put(thread, record);
 		break;
+	case ST_RECORD_INCOMPLETE:
+		st_run_add_sentence(&engine->run->incomplete, record->name ? record->name : "");
+		break;
+	case ST_RECORD_FILTERED:
+		st_run_add_sentence(&engine->run->filtered, record->name ? record->name : "");
+		break;
+	case ST_RECORD_STATE:
+	case ST_RECORD_WAIT:
+	case ST_RECORD_WAKE:
+	case ST_RECORD_BUFFER:
+	case ST_RECORD_INPUT:
+		break;
 	default:
 		change_world(feed, record);
 	}
@@ -362,6 +379,8 @@ bool st_engine_check(const StEngine *engine, GError **error)
 void st_engine_finish(StEngine *engine)
 {
 	st_loss_finish(engine);
+	if (engine->tally.lacks_start)
+		st_run_add_sentence(&engine->run->incomplete, "the start is missing");
 	engine->run->last_ns = engine->run->first_ns;
 	for (size_t i = 0; i < engine->threads->len; i++) {
 		StThread *thread = engine->threads->pdata[i];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/event.h"
+#include "model/feed.h"
 
 typedef struct StEngine StEngine;
 
@@ -30,20 +31,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StEngine, st_engine_free)
 /* As st_symbols_add_search(). */
 void st_engine_add_search(StEngine *engine, const StImageSearch *search);
 
-typedef struct {
-	/* Feeds with the same `recording` share process and thread ids. */
-	const char *recording;
-	/* Feeds with the same `owner` and `channel` are the per-CPU parts of one buffer. */
-	const void *owner;
-	uint64_t channel;
-	bool has_rival_channels; /* Another channel may hold the same events. */
-	bool is_ring_buffer; /* Records may be lost before its first packet, and after its last. */
-	bool opens_early;    /* Its very first packet begins before its first record. */
-	StOracle *oracle;    /* Or NULL. */
-} StFeedInfo;
-
 /* The engine owns the result. */
 StFeed *st_engine_add_feed(StEngine *engine, const StFeedInfo *info);
+void st_feed_set_oracle(StFeed *feed, StOracle *oracle);
 void st_engine_put(StFeed *feed, const StRecord *record);
 void st_engine_foresee(StEngine *engine, const char *recording, const StRecord *record);
 

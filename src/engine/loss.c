@@ -219,8 +219,7 @@ static void judge_silence(StThread *thread, StFeed *feed, int64_t start_ns, int6
 	} else if (overlaps(&feed->unrecorded, start_ns, end_ns)) {
 		cut(thread, feed, end_ns, overwritten);
 	} else if (feed->pause.reason && feed->pause.start_ns >= start_ns &&
-		   st_read_ahead_redump(thread, start_ns, end_ns + LATEST_DUMP_NS,
-					feed->info.oracle)) {
+		   st_read_ahead_redump(thread, start_ns, end_ns + LATEST_DUMP_NS, feed->oracle)) {
 		cut(thread, feed, end_ns, stopped);
 	} else if (end_ns - start_ns > ST_EXCURSION_NS) {
 		judge_excursions(thread, feed, start_ns, end_ns);
@@ -243,8 +242,8 @@ void st_loss_judge(StThread *thread, StFeed *feed, int64_t time_ns)
 		feed->opener = thread;
 		feed->opened_ns = time_ns;
 		/* Only a packet that follows another begins with an event. */
-		feed->engine->run->lacks_start |=
-			feed->info.opens_early && time_ns == feed->unrecorded.end_ns;
+		feed->engine->tally.lacks_start |=
+			feed->info.is_always_open && time_ns == feed->unrecorded.end_ns;
 	}
 	thread->feed = feed;
 	thread->loss_epoch = feed->epoch;

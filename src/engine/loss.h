@@ -15,6 +15,7 @@ struct StFeed {
 	StEngine *engine;
 	StRecording *recording;
 	StFeedInfo info;
+	StOracle *oracle;
 	int64_t cpu;
 	int64_t last_ns;
 	uint64_t records;

@@ -125,7 +125,9 @@ static void enter_enclosing(StThread *thread, const StRecord *record, const StFu
 void st_match_entry(StThread *thread, const StRecord *record, StOracle *oracle)
 {
 	const StLocation *location = &record->location;
-	StEvent event = {.function = find_function(thread, location, oracle), .begin = record->how};
+	StEvent event = {.function = find_function(thread, location, oracle),
+			 .begin = record->how,
+			 .call_kind = record->call_kind};
 	if (G_UNLIKELY(record->encloses) && !thread->depth) {
 		enter_enclosing(thread, record, event.function);
 		return;

@@ -38,8 +38,10 @@ static StOpenCall *push(StThread *thread, const StEvent *event, int64_t start_ns
 	}
 	engine->tally.begins[event->begin]++;
 	StOpenCall *call = &thread->calls[thread->depth++];
-	*call = (StOpenCall){
-		.function = event->function, .start_ns = start_ns, .begin = event->begin};
+	*call = (StOpenCall){.function = event->function,
+			     .start_ns = start_ns,
+			     .begin = event->begin,
+			     .kind = event->call_kind};
 	return call;
 }
 
@@ -69,6 +71,7 @@ void st_stack_leave(StThread *thread, StEvent *event)
 	event->kind = ST_EVENT_LEAVE;
 	event->function = call->function;
 	event->begin = call->begin;
+	event->call_kind = call->kind;
 	event->depth = thread->depth;
 	event->start_ns = call->start_ns;
 	event->self_ns = duration_ns - call->children_ns;
@@ -145,13 +148,10 @@ void st_stack_attach_args(StEngine *engine, StEvent *event, const StRecord *reco
 	g_array_set_size(engine->args, record->n_args);
 	StArg *args = (StArg *)engine->args->data;
 	for (size_t i = 0; i < record->n_args; i++) {
-		const StArg *given = &record->args[i];
-		args[i] = (StArg){st_stack_valid_text(engine, given->name),
-				  st_stack_valid_text(engine, given->value), given->type};
-		/* Writers put numbers out unquoted, so a trace must not pass other text as one. */
-		bool is_number = given->type == ST_ARG_INTEGER || given->type == ST_ARG_REAL;
-		if (is_number && !st_text_is_number(args[i].value, given->type == ST_ARG_REAL))
-			args[i].type = ST_ARG_LITERAL;
+		args[i] = record->args[i];
+		args[i].name = st_stack_valid_text(engine, args[i].name);
+		if (st_arg_has_text(&args[i]))
+			args[i].text = st_stack_valid_text(engine, args[i].text);
 	}
 	event->args = args;
 	event->n_args = record->n_args;

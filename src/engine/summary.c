@@ -92,7 +92,7 @@ static void summarize_losses(StEngine *engine)
 	if (tally->lost_packets)
 		st_notes_add(engine->notes, "%" PRIu64 " packet%s lost",
 			     PLURAL(tally->lost_packets));
-	if (engine->run->lacks_start)
+	if (engine->tally.lacks_start)
 		st_notes_add(engine->notes, "a buffer's earlier packets are not in the trace, as "
 					    "in a snapshot: counts cover only what is left");
 

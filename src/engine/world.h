@@ -15,7 +15,8 @@ typedef struct {
 	int64_t children_ns;
 	StHow begin : 8;
 	bool doubtful; /* A jump may have left it already: its end can only be inferred. */
-	uint8_t role;  /* Free for the module that opened it. */
+	StCallKind kind : 8;
+	uint8_t role; /* Free for the module that opened it. */
 } StOpenCall;
 
 typedef struct {
@@ -82,6 +83,7 @@ typedef struct {
 	uint64_t unmapped_branches;
 	uint64_t spread; /* Calls and returns that were moved to a time of their own. */
 	uint64_t lost_packets;
+	bool lacks_start;
 	uint64_t samples;
 	GHashTable *problems; /* Of samples: text to a count. */
 	GHashTable *gap_reasons;

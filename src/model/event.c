@@ -1,44 +1,25 @@
 #include "model/event.h"
 
-static size_t text_bytes(const char *text)
-{
-	return text ? strlen(text) + 1 : 0;
-}
-
-static void move_text(const char **text, char **free_space)
-{
-	if (*text) {
-		const char *original = *text;
-		*text = *free_space;
-		*free_space = g_stpcpy(*free_space, original) + 1;
-	}
-}
+#include "base/text.h"
 
 size_t st_event_borrowed_bytes(const StEvent *event)
 {
-	size_t size = event->n_frames * sizeof(StFrame) + event->n_args * sizeof(StArg) +
-		      text_bytes(event->name) + text_bytes(event->problem);
-	for (size_t i = 0; i < event->n_args; i++)
-		size += text_bytes(event->args[i].name) + text_bytes(event->args[i].value);
-	return size;
+	return event->n_frames * sizeof(StFrame) + st_args_bytes(event->args, event->n_args) +
+	       st_text_bytes(event->name) + st_text_bytes(event->problem);
 }
 
 void st_event_move_borrowed(StEvent *event, void *memory)
 {
 	StFrame *frames = memory;
-	StArg *args = (StArg *)(frames + event->n_frames);
-	char *text = (char *)(args + event->n_args);
 	for (size_t i = 0; i < event->n_frames; i++)
 		frames[i] = event->frames[i];
-	for (size_t i = 0; i < event->n_args; i++) {
-		args[i] = event->args[i];
-		move_text(&args[i].name, &text);
-		move_text(&args[i].value, &text);
-	}
-	move_text(&event->name, &text);
-	move_text(&event->problem, &text);
 	event->frames = frames;
-	event->args = args;
+
+	char *args = (char *)(frames + event->n_frames);
+	char *strings = args + st_args_bytes(event->args, event->n_args);
+	event->args = st_args_copy(event->args, event->n_args, args);
+	st_text_move(&event->name, &strings);
+	st_text_move(&event->problem, &strings);
 }
 
 char *st_track_label(const StTrack *track)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "model/record.h"
+#include "model/run.h"
 
 /* Processes and tracks last as long as the run. Their names can change; "" is unknown. */
 typedef struct {
@@ -15,6 +16,7 @@ typedef struct {
 	int64_t pid;	/* As recorded, or ST_ID_NONE. */
 	int32_t id;	/* Positive and unique in the run: the pid where that is both. */
 	const char *name;
+	int64_t last_ns; /* Of its last event; known once the engine has finished. */
 } StProcess;
 
 typedef struct {
@@ -27,10 +29,12 @@ typedef struct {
 	const char *name;
 } StTrack;
 
+/* Branch on these with a switch that has no default, so that a new kind cannot be overlooked. */
 typedef enum {
-	/* function, begin, args; file and line (of the call, in the caller); perhaps frames. */
+	/* function, call_kind, begin, args; file and line (of the call, in the caller); perhaps
+	   frames. */
 	ST_EVENT_ENTER,
-	/* function, begin, end, start_ns, self_ns, args (the return value). */
+	/* function, call_kind, begin, end, start_ns, self_ns, args (the return value). */
 	ST_EVENT_LEAVE,
 	/*
 	 * function, begin, start_ns. A caller learnt late: everything on this track since its last
@@ -46,12 +50,23 @@ typedef enum {
 	ST_EVENT_MARK,
 	/* name (the reason), count (0 is unknown), from start_ns to time_ns. No call is open. */
 	ST_EVENT_GAP,
+	/*
+	 * The thread is in `state` from now on, and was in `past_state` since start_ns. If it was
+	 * blocked, `name` is the cause or NULL, `args` may name a lock, and `peer` is NULL or the
+	 * thread that ended the wait at `wake_ns`, by the ST_EVENT_WAKE that has this `count`.
+	 * call_kind is that of the innermost call. A track's state starts and ends as unknown, and
+	 * it has no other event while it is blocked or pre-empted.
+	 */
+	ST_EVENT_STATE,
+	/* peer (the thread that this one wakes), count (unique among wakes). It may come late. */
+	ST_EVENT_WAKE,
 } StEventKind;
 
 /* `name`, `args`, `frames` and `problem` last only for the call that is given the event. */
 typedef struct {
 	StEventKind kind : 8;
 	StHow begin : 8, end : 8;
+	StCallKind call_kind : 8;
 	int32_t cpu;	/* Or ST_ID_NONE. */
 	uint32_t depth; /* The number of calls open around this call, or this mark. */
 	uint32_t line;	/* 0 is unknown, and then `file` may be NULL. */
@@ -59,8 +74,14 @@ typedef struct {
 	const StFunction *function;
 	int64_t time_ns;
 	int64_t start_ns;
-	int64_t self_ns; /* The call's time outside the calls that are reported inside it. */
+	union {
+		int64_t self_ns; /* The call's time outside the calls that are reported inside it.
+				  */
+		int64_t wake_ns;
+	};
 	const char *file;
+
+	/* From here on, all is zero in a plain entry or exit. */
 	const StArg *args;
 	uint32_t n_args;
 	uint32_t n_frames;
@@ -69,6 +90,8 @@ typedef struct {
 	const char *problem; /* Why outer frames are missing; NULL for a whole stack. */
 	uint64_t count;	     /* A sample's weight, at least 1: how many samples it stands for. */
 	int64_t period_ns;   /* The time that the sample stands for in all; 0 is unknown. */
+	StState state, past_state;
+	const StTrack *peer;
 } StEvent;
 
 /* Whether a LEAVE's duration was measured. A tail call's jump is as exact as a return. */
@@ -107,17 +130,3 @@ static inline void st_event_put(StConsumer *consumer, const StEvent *event)
 {
 	consumer->put(consumer, event);
 }
-
-/* What holds for the run as a whole. */
-typedef struct {
-	StTimeUnit time_unit; /* Settled before the first event. */
-	/* These are of the input, before selection. */
-	bool has_events;
-	int64_t first_ns; /* The first event's time, from which `begin` and `end` count. */
-	int64_t last_ns;  /* This and the next are known once the engine has finished. */
-	bool has_stacks;
-	uint64_t gaps;
-	uint64_t lost_records;
-	bool lacks_start; /* A ring buffer has overwritten it. */
-	bool interrupted;
-} StRun;

@@ -5,11 +5,18 @@ const char *const st_how_names[ST_HOWS] = {
 	[ST_TAIL_CALL] = "tail call", [ST_CUT] = "cut",		  [ST_SAMPLED] = "sampled",
 };
 
-const char *const st_arg_type_names[ST_ARG_TYPES] = {
-	[ST_ARG_TEXT] = "text",
-	[ST_ARG_INTEGER] = "integer",
-	[ST_ARG_REAL] = "real",
-	[ST_ARG_LITERAL] = "literal",
+const char *const st_call_kind_names[ST_CALL_KINDS] = {
+	[ST_CALL_FUNCTION] = "function",
+	[ST_CALL_SYSTEM] = "system call",
+	[ST_CALL_INTERRUPT] = "interrupt",
+	[ST_CALL_WAIT] = "wait",
+};
+
+const char *const st_state_names[ST_STATES] = {
+	[ST_STATE_UNKNOWN] = "unknown",
+	[ST_STATE_RUNNING] = "running",
+	[ST_STATE_BLOCKED] = "blocked",
+	[ST_STATE_PREEMPTED] = "preempted",
 };
 
 const char *const st_branch_names[ST_BRANCH_KINDS] = {
@@ -25,3 +32,14 @@ const char *const st_time_unit_names[ST_TIME_UNITS] = {
 	[ST_TIME_INSTRUCTIONS] = "instructions",
 	[ST_TIME_RECORDS] = "records",
 };
+
+void st_record_incomplete(StRecorder *recorder, int64_t time_ns, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	g_autofree char *sentence = g_strdup_vprintf(format, args);
+	va_end(args);
+	st_record_put(recorder, &(StRecord){ST_RECORD(ST_RECORD_INCOMPLETE, time_ns, ST_ID_NONE,
+						      ST_ID_NONE, ST_ID_NONE),
+					    .name = sentence});
+}

@@ -1,8 +1,10 @@
-/* Records: what a tracer observed. They are the engine's only input. */
+/*
+ * Records: what a tracer observed. Readers make them, and they are the engine's only input.
+ * docs/events.md gives their public form, the stacktrace:* events.
+ */
 #pragma once
 
-#include <stddef.h>
-
+#include "model/arg.h"
 #include "symbols/function.h"
 #include "symbols/space.h"
 
@@ -13,6 +15,11 @@
 
 /* Times stay within ± this, so that no difference overflows. The engine clamps them. */
 #define ST_TIME_LIMIT_NS (INT64_MAX / 2 - ST_MAX_DEPTH)
+
+static inline int64_t st_time_clamp(int64_t time_ns)
+{
+	return CLAMP(time_ns, -ST_TIME_LIMIT_NS, ST_TIME_LIMIT_NS);
+}
 
 /* What a unit of time is. Fields named _ns hold these units when the trace has no clock. */
 typedef enum { ST_TIME_NS, ST_TIME_INSTRUCTIONS, ST_TIME_RECORDS, ST_TIME_UNITS } StTimeUnit;
@@ -28,20 +35,13 @@ typedef enum {
 	ST_HOWS
 } StHow;
 
-typedef enum {
-	ST_ARG_TEXT,
-	ST_ARG_INTEGER, /* Decimal, signed or unsigned. */
-	ST_ARG_REAL,	/* As JSON writes it. */
-	ST_ARG_LITERAL, /* Shown without quotes, yet no number: "0x7f00", "[1, 2]", "O_RDONLY". */
-	ST_ARG_TYPES
-} StArgType;
+/* What kind of thing a call is. A wait is time off the CPU that a tracer shows as a call. */
+typedef enum { ST_CALL_FUNCTION, ST_CALL_SYSTEM, ST_CALL_INTERRUPT, ST_CALL_WAIT } StCallKind;
+#define ST_CALL_KINDS (ST_CALL_WAIT + 1)
 
-/* A mark's field, a call's argument, or its return value (named "retval"). */
-typedef struct {
-	const char *name;
-	const char *value;
-	StArgType type;
-} StArg;
+/* What a thread is doing. One that was woken stays blocked until it has a CPU. */
+typedef enum { ST_STATE_UNKNOWN, ST_STATE_RUNNING, ST_STATE_BLOCKED, ST_STATE_PREEMPTED } StState;
+#define ST_STATES (ST_STATE_PREEMPTED + 1)
 
 typedef enum {
 	ST_BRANCH_JUMP,
@@ -56,12 +56,23 @@ typedef enum {
 	ST_BRANCH_KINDS
 } StBranchKind;
 
+/* What a tracer's ring buffer says of itself. A loss lies between `time_ns` and `until_ns`. */
+typedef enum {
+	ST_BUFFER_PACKET_BEGIN, /* `cpu` is the packet's. */
+	ST_BUFFER_PACKET_END,
+	ST_BUFFER_LOST_EVENTS,	      /* `count` of them, modulo 2^64; 0 is unknown. */
+	ST_BUFFER_PACKET_LOST_EVENTS, /* The same, as the packet that begins next counts them. */
+	ST_BUFFER_LOST_PACKETS,
+	ST_BUFFER_END,
+} StBufferNews;
+
 /* Each kind lists the fields of StRecord that it uses, besides time and track. */
 typedef enum {
-	/* location, how, args; call_site, frame_address, hook_site, stack_id, encloses,
+	/* location, how, call_kind, args; call_site, frame_address, hook_site; encloses and
 	   duration_ns. */
 	ST_RECORD_ENTRY,
-	/* The same. With an empty location, it ends the innermost call. */
+	/* location, how, args; call_site, frame_address. With no location, it ends the innermost
+	   call. */
 	ST_RECORD_EXIT,
 	/* branch, location (from), target, return_address. */
 	ST_RECORD_BRANCH,
@@ -90,18 +101,40 @@ typedef enum {
 	ST_RECORD_PROCESS_NAME,
 	/* Ends the thread's calls. */
 	ST_RECORD_THREAD_EXIT,
-	/* count: LTTng announces the process's binaries anew, through the thread that this
-	   identifies. */
+	/* The maps that follow list all of the process's binaries, as after a pause in tracing. */
 	ST_RECORD_STATE_DUMP,
 	/* The thread goes on in stack_id; if known, at hook_site with frame_address as its SP. */
 	ST_RECORD_JUMP,
-	ST_RECORD_KINDS
+	/*
+	 * state: the thread's, from now on. ST_STATE_UNKNOWN with no tid holds for all threads:
+	 * context switches were lost.
+	 */
+	ST_RECORD_STATE,
+	/* name (the cause: "mutex"), object: the thread is about to wait for a contended lock. */
+	ST_RECORD_WAIT,
+	/*
+	 * waker_pid, waker_tid (ST_ID_NONE if unknown, or no thread), name (the cause, if any).
+	 * A scheduler puts it when it wakes the record's thread, before that runs again. With an
+	 * `object`, it ends that ST_RECORD_WAIT instead, once the thread has the lock: the waker
+	 * let go of it `duration_ns` earlier (0 is unknown).
+	 */
+	ST_RECORD_WAKE,
+	/* name: one sentence on something that the recording lacks. It needs no track. */
+	ST_RECORD_INCOMPLETE,
+	/* name: which calls the recorder was asked to leave out. It needs no track. */
+	ST_RECORD_FILTERED,
+	/* news, count, until_ns. It is of its feed, and needs no track. */
+	ST_RECORD_BUFFER,
+	/* name: the fingerprint of a trace that the filter has already made marks and gaps of. */
+	ST_RECORD_INPUT,
 } StRecordKind;
+#define ST_RECORD_KINDS (ST_RECORD_INPUT + 1)
 
 /*
  * The track is the thread (pid, tid), where the pid may be unknown; else the process; else the
  * CPU. Thread 0 is one track on each CPU. Time must not go back on a track, and should rise across
- * tracks. Unused fields are zero. Pointers need last only for the call that is given the record.
+ * tracks. A kind's fields are zero when they are unknown. Pointers need last only for the call that
+ * is given the record.
  */
 typedef struct {
 	StRecordKind kind;
@@ -112,30 +145,52 @@ typedef struct {
 	/* Nonzero when the engine's own events come back: the ids that they had then. */
 	uint64_t track_id;
 
+	/* What several kinds have. */
 	StLocation location;
-	StHow how;
-	uint64_t call_site;	/* The return address of the machine frame. */
-	uint64_t frame_address; /* The machine frame's CFA: the caller's stack pointer. */
-	uint64_t hook_site;	/* The instruction that reported the entry. */
-	uint64_t encloses;	/* Nonzero: an ST_EVENT_ENCLOSE that began `duration_ns` ago. */
+	const char *name;
 	const StArg *args;
 	size_t n_args;
-
-	StBranchKind branch;
-	StLocation target;
-	uint64_t return_address; /* The instruction after the branch; 0 is unknown. */
-
-	/* Innermost first. A caller's address lies inside its call: the return address minus 1. */
-	const StLocation *frames;
-	size_t n_frames;
-	uint64_t period_ns;  /* The time that the sample stands for; 0 is unknown. */
-	const char *problem; /* Why the outer frames are missing: "stack copy too short". */
-
-	const char *name;
 	uint64_t count;
 	uint64_t duration_ns;
-	StMap map;
-	int64_t parent_pid, parent_tid;
+
+	/* Only the part of the record's own kind may be read. */
+	union {
+		struct { /* An entry, an exit or a jump. */
+			StHow how;
+			StCallKind call_kind;
+			uint64_t call_site;	/* The return address of the machine frame. */
+			uint64_t frame_address; /* That frame's CFA: the caller's stack pointer. */
+			uint64_t hook_site;	/* The instruction that reported the entry. */
+			uint64_t
+				encloses; /* Nonzero: a late caller that began `duration_ns` ago. */
+		};
+		struct {
+			StBranchKind branch;
+			StLocation target;
+			uint64_t return_address; /* The instruction after the branch; 0 is unknown.
+						  */
+		};
+		struct { /* A sample. */
+			/* Innermost first. A caller's address is its return address minus 1. */
+			const StLocation *frames;
+			size_t n_frames;
+			uint64_t period_ns;  /* The time that it stands for; 0 is unknown. */
+			const char *problem; /* Why outer frames are missing. */
+		};
+		StMap map;
+		struct {
+			int64_t parent_pid, parent_tid;
+		};
+		struct { /* A state, a wait or a wake. */
+			StState state;
+			uint64_t object; /* A lock's address. */
+			int64_t waker_pid, waker_tid;
+		};
+		struct {
+			StBufferNews news;
+			int64_t until_ns;
+		};
+	};
 } StRecord;
 
 /* Starts a record: `StRecord record = {ST_RECORD(ST_RECORD_EXEC, now, pid, tid, cpu)};` */
@@ -144,11 +199,12 @@ typedef struct {
 
 /* Public names, by value. */
 extern const char *const st_how_names[ST_HOWS];
-extern const char *const st_arg_type_names[ST_ARG_TYPES];
+extern const char *const st_call_kind_names[ST_CALL_KINDS];
+extern const char *const st_state_names[ST_STATES];
 extern const char *const st_branch_names[ST_BRANCH_KINDS];
 extern const char *const st_time_unit_names[ST_TIME_UNITS];
 
-/* Takes records. */
+/* Takes records, one by one: a batch, or a reader's own step on the way to one. */
 typedef struct StRecorder StRecorder;
 struct StRecorder {
 	void (*put)(StRecorder *recorder, const StRecord *record);
@@ -158,3 +214,7 @@ static inline void st_record_put(StRecorder *recorder, const StRecord *record)
 {
 	recorder->put(recorder, record);
 }
+
+/* Says what the recording lacks, in a sentence without its capital and full stop. */
+void st_record_incomplete(StRecorder *recorder, int64_t time_ns, const char *format, ...)
+	G_GNUC_PRINTF(3, 4);

@@ -4,12 +4,18 @@
 #include "base/input.h"
 #include "base/notes.h"
 #include "base/params.h"
-#include "model/record.h"
+#include "model/batch.h"
+#include "model/feed.h"
 
 /* The first member of each reader's own structure. */
 typedef struct {
 	StTimeUnit time_unit; /* Set before the first record. */
 	StInput *stream;      /* If set, `read` is called only once this has something to read. */
+	/*
+	 * Of StFeedInfo, set when it opens; its records say which they came through. NULL stands
+	 * for one feed of a recording of its own.
+	 */
+	const GArray *feeds;
 } StReader;
 
 typedef enum { ST_READ_MORE, ST_READ_END, ST_READ_ERROR } StReadStatus;
@@ -35,6 +41,12 @@ typedef struct {
 	 * Does a small piece of work, such as one line or one packet, and puts the records that
 	 * this gives: none, or up to some thousands. It is not called again after END or ERROR.
 	 */
-	StReadStatus (*read)(StReader *reader, StRecorder *recorder, GError **error);
+	StReadStatus (*read)(StReader *reader, StBatch *batch, GError **error);
+	/*
+	 * Calls that end before `time_ns` are not wanted. The reader may go on from any later
+	 * point up to then, if it still puts the maps and names that it passes, ends the calls that
+	 * it left open, and enters those that are open there. May be NULL.
+	 */
+	void (*skip_to)(StReader *reader, int64_t time_ns);
 	void (*free)(StReader *reader);
 } StReaderClass;

@@ -126,7 +126,7 @@ static void put_sample(Sampled *sampled, Track *track, const StEvent *sample)
 	track->cpu = sample->cpu;
 
 	/* The outermost frame of an unfinished stack is no root, and says so. */
-	StArg problem = {"incomplete", sample->problem, ST_ARG_TEXT};
+	StArg problem = {"incomplete", ST_ARG_TEXT, .text = sample->problem};
 	for (size_t i = common; i < sample->n_frames; i++) {
 		Call call = {sample->frames[i].function, track->last_ns, 0};
 		g_array_append_val(track->calls, call);
@@ -159,9 +159,9 @@ static void put(StConsumer *consumer, const StEvent *event)
 		put_sample(sampled, track, event);
 	} else if (event->kind == ST_EVENT_SAMPLE) {
 		StArg args[] = {
-			{"event", event->name, ST_ARG_TEXT},
-			{"function", event->frames[event->n_frames - 1].function->name,
-			 ST_ARG_TEXT},
+			{"event", ST_ARG_TEXT, .text = event->name},
+			{"function", ST_ARG_TEXT,
+			 .text = event->frames[event->n_frames - 1].function->name},
 		};
 		st_event_put(sampled->stage.next,
 			     &(StEvent){ST_EVENT_MARK, .cpu = event->cpu, .depth = event->depth,

@@ -12,6 +12,7 @@ typedef struct {
 typedef struct {
 	const StFunction *function;
 	StHow begin;
+	StCallKind kind;
 	int32_t cpu;
 	int64_t start_ns, children_ns;
 } Kept;
@@ -80,8 +81,8 @@ static void put_waiting(Select *select, Track *track, const StTrack *shown)
 		kept->begin = ST_CUT;
 		kept->start_ns = select->criteria.begin_ns;
 		emit(select, track,
-		     &(StEvent){ST_EVENT_ENTER, ST_CUT, .cpu = kept->cpu, .depth = track->n_put,
-				.track = shown, .function = kept->function,
+		     &(StEvent){ST_EVENT_ENTER, ST_CUT, .call_kind = kept->kind, .cpu = kept->cpu,
+				.depth = track->n_put, .track = shown, .function = kept->function,
 				.time_ns = kept->start_ns, .start_ns = kept->start_ns});
 	}
 }
@@ -95,6 +96,7 @@ static void leave_kept(Select *select, Track *track, StEvent *event)
 		*(--track->n_put ? &kept[-1].children_ns : &track->outermost_ns) += duration_ns;
 		event->function = kept->function;
 		event->begin = kept->begin;
+		event->call_kind = kept->kind;
 		event->depth = track->n_put;
 		event->start_ns = kept->start_ns;
 		event->self_ns = duration_ns - kept->children_ns;
@@ -121,7 +123,8 @@ static void enter(Select *select, Track *track, StEvent *event)
 	if (!path.is_kept)
 		return;
 
-	Kept kept = {event->function, event->begin, event->cpu, event->start_ns, 0};
+	Kept kept = {event->function, event->begin,    event->call_kind,
+		     event->cpu,      event->start_ns, 0};
 	if (event->kind == ST_EVENT_ENCLOSE && event->time_ns >= criteria->begin_ns) {
 		if (event->start_ns < criteria->begin_ns)
 			kept.start_ns = MAX(event->start_ns,

@@ -136,12 +136,14 @@ static void put_args(Chrome *chrome, const StEvent *event, bool follows, const c
 		else
 			st_output_json(chrome->out, arg->name);
 		st_output_puts(chrome->out, ":");
+		char buffer[ST_ARG_TEXT_BYTES];
+		const char *value = st_arg_text(arg, buffer);
+		StArgWord word = st_arg_word(arg);
 		/* JavaScript would round a longer integer. */
-		if (arg->type == ST_ARG_REAL ||
-		    (arg->type == ST_ARG_INTEGER && strlen(arg->value) < 16))
-			st_output_puts(chrome->out, arg->value);
+		if (word == ST_WORD_REAL || (word == ST_WORD_INTEGER && strlen(value) < 16))
+			st_output_puts(chrome->out, value);
 		else
-			st_output_json(chrome->out, arg->value);
+			st_output_json(chrome->out, value);
 	}
 	st_output_puts(chrome->out, "}}");
 }

@@ -137,9 +137,9 @@ static void pack(StSpool *spool, Track *track, const StEvent *event)
 	bool is_entry = event->kind == ST_EVENT_ENTER;
 	uint64_t elapsed_ns = (uint64_t)event->time_ns - track->last_ns;
 	uint32_t function = is_entry ? event->function->index : 0;
-	bool is_whole = event->kind > ST_EVENT_LEAVE || event->n_args || event->n_frames ||
-			elapsed_ns > UINT32_MAX || event->cpu != track->last_cpu ||
-			function >> FUNCTION_BITS;
+	bool is_whole = event->kind > ST_EVENT_LEAVE || event->call_kind || event->n_args ||
+			event->n_frames || elapsed_ns > UINT32_MAX ||
+			event->cpu != track->last_cpu || function >> FUNCTION_BITS;
 	Packed packed = {elapsed_ns,
 			 function,
 			 is_entry,
@@ -256,7 +256,8 @@ static size_t unpack_whole(Whole *whole, StEvent *event)
 	event->problem = relocate(event->problem, whole);
 	for (size_t i = 0; i < event->n_args; i++) {
 		args[i].name = relocate(args[i].name, whole);
-		args[i].value = relocate(args[i].value, whole);
+		if (st_arg_has_text(&args[i]))
+			args[i].text = relocate(args[i].text, whole);
 	}
 	return sizeof(Whole) + whole->borrowed_bytes;
 }

@@ -7,16 +7,6 @@
 #include "convert/pipeline.h"
 #include "read/reader.h"
 
-typedef struct {
-	StRecorder recorder;
-	StFeed *feed;
-} FuzzRecorder;
-
-static inline void fuzz_put_record(StRecorder *recorder, const StRecord *record)
-{
-	st_engine_put(((FuzzRecorder *)recorder)->feed, record);
-}
-
 static inline void fuzz_put_event(StConsumer *consumer G_GNUC_UNUSED, const StEvent *event)
 {
 	g_assert_true(event->kind != ST_EVENT_LEAVE || event->time_ns >= event->start_ns);
@@ -36,17 +26,20 @@ static inline void fuzz_path(const StReaderClass *class, const char *path, GVari
 	if (!reader)
 		return;
 
-	StRun run = {0};
+	g_auto(StRun) run = {0};
 	StConsumer consumer = {fuzz_put_event};
 	g_autoptr(StPipeline) pipeline = st_pipeline_new(
 		defaults, (StPipelineNeeds){.merged_samples = true}, notes, &run, &consumer, NULL);
-	FuzzRecorder recorder = {
-		{fuzz_put_record},
-		st_engine_add_feed(st_pipeline_borrow_engine(pipeline),
-				   &(StFeedInfo){.recording = ""}),
-	};
-	while (class->read(reader, &recorder.recorder, &error) == ST_READ_MORE)
-		;
+	StFeed *feed = st_engine_add_feed(st_pipeline_borrow_engine(pipeline),
+					  &(StFeedInfo){.recording = ""});
+	g_auto(StBatch) batch;
+	st_batch_init(&batch);
+	for (bool has_more = true; has_more; st_batch_empty(&batch)) {
+		has_more = class->read(reader, &batch, &error) == ST_READ_MORE;
+		StRecord scratch = {0};
+		for (size_t i = 0; i < batch.count; i++)
+			st_engine_put(feed, st_batch_expand(&batch.records[i], &scratch));
+	}
 	st_pipeline_finish(pipeline);
 	class->free(reader);
 }

@@ -266,11 +266,11 @@ static Buffer *find_earliest(Reader *reader, int64_t *until)
 	return earliest;
 }
 
-static StReadStatus read_more(StReader *base, StRecorder *recorder, GError **error)
+static StReadStatus read_more(StReader *base, StBatch *batch, GError **error)
 {
 	Reader *reader = (Reader *)base;
 	if (!reader->has_begun)
-		st_images_put_maps(reader->recording.images, recorder, 0);
+		st_images_put_maps(reader->recording.images, &batch->recorder, 0);
 	reader->has_begun = true;
 
 	int64_t until;
@@ -279,7 +279,7 @@ static StReadStatus read_more(StReader *base, StRecorder *recorder, GError **err
 		add_last_notes(reader);
 		return ST_READ_END;
 	}
-	if (st_coresight_step(buffer->decoder, &buffer->bytes, until, recorder)) {
+	if (st_coresight_step(buffer->decoder, &buffer->bytes, until, &batch->recorder)) {
 		buffer->time = st_coresight_time(buffer->decoder);
 	} else if (buffer->is_exhausted) {
 		g_ptr_array_remove(reader->buffers, buffer);

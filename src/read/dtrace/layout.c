@@ -288,7 +288,7 @@ static bool take_column(Parse *parse, const Column *column, bool is_last, StDtra
 	else if (column->meaning == OTHER)
 		/* The engine shows as it is what turns out to be no number. */
 		probe->fields[probe->n_fields++] =
-			(StArg){column->title, take(parse, end), ST_ARG_INTEGER};
+			(StArg){column->title, ST_ARG_LITERAL, .text = take(parse, end)};
 	else
 		probe->file = take(parse, colon ? colon : end);
 	if (colon)

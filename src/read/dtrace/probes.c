@@ -185,14 +185,18 @@ void st_dtrace_probes_put(StDtraceProbes *probes, StDtraceProbe *probe, StRecord
 		record.name = mark_name(probes, probe);
 		if (probe->provider && *probe->provider)
 			probe->fields[probe->n_fields++] =
-				(StArg){"provider", probe->provider, ST_ARG_TEXT};
+				(StArg){"provider", ST_ARG_TEXT, .text = probe->provider};
 	}
+	/* A column's text ends only once its whole line has been split. */
+	for (StArg *field = probe->fields; field < probe->fields + probe->n_fields; field++)
+		if (field->type == ST_ARG_LITERAL)
+			*field = st_arg_from_text(field->name, field->text);
 	if (probe->line && probe->kind != ST_DTRACE_RETURN)
-		probe->fields[probe->n_fields++] = (StArg){"line", probe->line, ST_ARG_INTEGER};
+		probe->fields[probe->n_fields++] = st_arg_from_text("line", probe->line);
 	if (probe->output)
 		probe->fields[probe->n_fields++] =
 			(StArg){probe->kind == ST_DTRACE_RETURN ? "return_output" : "output",
-				probe->output, ST_ARG_TEXT};
+				ST_ARG_TEXT, .text = probe->output};
 	record.args = probe->fields;
 	record.n_args = probe->n_fields;
 	st_record_put(recorder, &record);

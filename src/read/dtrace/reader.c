@@ -47,25 +47,25 @@ static bool json_comes_next(StInput *input)
 	return st_dtrace_json_begins((const char *)bytes.at, bytes.left);
 }
 
-static StReadStatus reader_read(StReader *base, StRecorder *recorder, GError **error)
+static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 {
 	Reader *reader = (Reader *)base;
 	if (G_UNLIKELY(!reader->lines.used) && !reader->is_json)
 		reader->is_json = json_comes_next(reader->lines.input);
 
 	if (reader->is_json) {
-		StReadStatus status = st_dtrace_json_read(&reader->json, recorder, error);
+		StReadStatus status = st_dtrace_json_read(&reader->json, &batch->recorder, error);
 		if (status != ST_READ_END)
 			return status;
 	} else {
 		char *line = st_input_line(reader->lines.input);
 		if (line) {
-			st_dtrace_text_add(reader->text, line, recorder);
+			st_dtrace_text_add(reader->text, line, &batch->recorder);
 			return ST_READ_MORE;
 		}
 	}
-	st_dtrace_text_finish(reader->text, recorder);
-	st_dtrace_probes_finish(reader->probes, recorder);
+	st_dtrace_text_finish(reader->text, &batch->recorder);
+	st_dtrace_probes_finish(reader->probes, &batch->recorder);
 	return st_lines_end(&reader->lines, error);
 }
 

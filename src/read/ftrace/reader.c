@@ -126,13 +126,13 @@ static StReadStatus end(Reader *reader, StRecorder *recorder, GError **error)
 	return st_lines_end(&reader->lines, error);
 }
 
-static StReadStatus reader_read(StReader *base, StRecorder *recorder, GError **error)
+static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 {
 	Reader *reader = (Reader *)base;
 	char *text = st_input_line(reader->lines.input);
 	if (!text)
-		return end(reader, recorder, error);
-	read_line(reader, text, recorder);
+		return end(reader, &batch->recorder, error);
+	read_line(reader, text, &batch->recorder);
 	return ST_READ_MORE;
 }
 

@@ -43,12 +43,6 @@ static bool is_early_entry(const StFtraceStep *step)
 	return step->kind == ST_RECORD_ENTRY && step->first;
 }
 
-static StArg number_or_literal(const char *name, const char *value)
-{
-	return (StArg){name, value,
-		       st_text_is_number(value, false) ? ST_ARG_INTEGER : ST_ARG_LITERAL};
-}
-
 /* "file=0xffff8881, count=16"; without type information the kernel prints no names. */
 static size_t split_arguments(char *text, StArg args[static MAX_ARGUMENTS],
 			      char names[static MAX_ARGUMENTS][8])
@@ -66,7 +60,7 @@ static size_t split_arguments(char *text, StArg args[static MAX_ARGUMENTS],
 		else
 			g_snprintf(names[count], sizeof(names[count]), "arg%zu", count + 1);
 		args[count] =
-			number_or_literal(equals ? text : names[count], equals ? equals + 1 : text);
+			st_arg_from_text(equals ? text : names[count], equals ? equals + 1 : text);
 	}
 	return count;
 }
@@ -125,9 +119,10 @@ static void put_slot(const Slot *slot, StRecorder *recorder)
 		record.name = step->name;
 		record.count = step->lost;
 		if (step->arguments)
-			args[record.n_args++] = (StArg){"message", step->arguments, ST_ARG_TEXT};
+			args[record.n_args++] =
+				(StArg){"message", ST_ARG_TEXT, .text = step->arguments};
 	} else if (step->retval) {
-		args[record.n_args++] = number_or_literal("retval", step->retval);
+		args[record.n_args++] = st_arg_from_text("retval", step->retval);
 	}
 	st_record_put(recorder, &record);
 }

@@ -155,12 +155,11 @@ static void lose(StPtDecoder *decoder, const char *reason)
 
 static void put_ptwrite(StPtDecoder *decoder, uint64_t payload)
 {
-	char text[ST_PUT_MAX_BYTES];
-	*st_put_u64(text, payload) = 0;
 	const StPtStream *stream = decoder->stream;
 	put(decoder,
 	    &(StRecord){ST_RECORD(ST_RECORD_MARK, 0, stream->pid, stream->tid, stream->cpu),
-			.name = "ptwrite", .args = &(StArg){"payload", text, ST_ARG_INTEGER},
+			.name = "ptwrite",
+			.args = &(StArg){"payload", ST_ARG_UNSIGNED, .bits = payload},
 			.n_args = 1});
 }
 

@@ -158,18 +158,19 @@ static StReader *open_reader(const char *path, const StParams *params, StNotes *
 	return NULL;
 }
 
-static StReadStatus read_some(StReader *base, StRecorder *recorder, GError **error)
+static StReadStatus read_some(StReader *base, StBatch *batch, GError **error)
 {
 	Reader *reader = (Reader *)base;
 	const char *name = st_input_name(reader->raw.input);
 	if (!reader->has_begun) {
 		reader->has_begun = true;
-		st_images_put_maps(reader->raw.stream.images, recorder, 0);
-		st_record_put(recorder, &(StRecord){ST_RECORD(ST_RECORD_THREAD_NAME, 0, ST_ID_NONE,
-							      ST_ID_ANY, ST_ID_NONE),
-						    .name = st_text_basename(name)});
+		st_images_put_maps(reader->raw.stream.images, &batch->recorder, 0);
+		st_record_put(&batch->recorder,
+			      &(StRecord){ST_RECORD(ST_RECORD_THREAD_NAME, 0, ST_ID_NONE, ST_ID_ANY,
+						    ST_ID_NONE),
+					  .name = st_text_basename(name)});
 	}
-	if (st_pt_decoder_step(reader->decoder, INT64_MAX, recorder))
+	if (st_pt_decoder_step(reader->decoder, INT64_MAX, &batch->recorder))
 		return ST_READ_MORE;
 
 	if (!st_input_check(reader->raw.input, error))

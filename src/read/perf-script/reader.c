@@ -156,7 +156,7 @@ static StReadStatus end(Reader *reader, GError **error)
 	return ST_READ_ERROR;
 }
 
-static StReadStatus read_line(StReader *base, StRecorder *recorder, GError **error)
+static StReadStatus read_line(StReader *base, StBatch *batch, GError **error)
 {
 	Reader *reader = (Reader *)base;
 	char *text = st_input_line(reader->lines.input);
@@ -181,11 +181,11 @@ static StReadStatus read_line(StReader *base, StRecorder *recorder, GError **err
 
 	if (kind == ST_SCRIPT_BRANCH) {
 		st_lines_use(&reader->lines);
-		put_branch(reader, &line, recorder);
+		put_branch(reader, &line, &batch->recorder);
 	} else if (kind == ST_SCRIPT_ERROR) {
 		/* Before the first branch there is no stack to cut, and no unit of time. */
 		if (reader->lines.used)
-			put_error(reader, &line, recorder);
+			put_error(reader, &line, &batch->recorder);
 		else
 			st_notes_add(reader->lines.notes, "%s: perf lost the start of the trace",
 				     st_input_name(reader->lines.input));

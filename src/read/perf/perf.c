@@ -234,10 +234,10 @@ static void summarize(Perf *perf)
 	st_chain_summarize(&perf->chain);
 }
 
-static StReadStatus perf_read(StReader *reader, StRecorder *recorder, GError **error)
+static StReadStatus perf_read(StReader *reader, StBatch *batch, GError **error)
 {
 	Perf *perf = (Perf *)reader;
-	perf->machine->next = recorder;
+	perf->machine->next = &batch->recorder;
 	const StOrdered *oldest = st_order_peek(perf->order);
 	StReadStatus status = ST_READ_END;
 	if (oldest)

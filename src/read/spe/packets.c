@@ -125,13 +125,10 @@ void st_spe_put(const StSpeRecord *sampled, const StRecord *like, StSpace *space
 		return;
 
 	/* As a second frame, the target would claim a call, which a jump or a return is not. */
-	char from[ST_PUT_MAX_BYTES], to[ST_PUT_MAX_BYTES];
-	g_snprintf(from, sizeof(from), "0x%" PRIx64, sampled->pc);
-	g_snprintf(to, sizeof(to), "0x%" PRIx64, sampled->target);
 	const StSite *site = st_space_resolve(space, sampled->target);
-	const StArg args[] = {{"from", from, ST_ARG_LITERAL},
-			      {"to", to, ST_ARG_LITERAL},
-			      {"to_function", site->function->name, ST_ARG_TEXT}};
+	const StArg args[] = {{"from", ST_ARG_HEX, .bits = sampled->pc},
+			      {"to", ST_ARG_HEX, .bits = sampled->target},
+			      {"to_function", ST_ARG_TEXT, .text = site->function->name}};
 	record = (StRecord){
 		ST_RECORD(ST_RECORD_MARK, like->time_ns, like->pid, like->tid, like->cpu),
 		.name = "arm_spe:branch", .args = args, .n_args = site->named ? 3 : 2};

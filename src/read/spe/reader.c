@@ -95,7 +95,7 @@ static StReadStatus finish(Reader *reader, size_t rest, GError **error)
 	return ST_READ_END;
 }
 
-static StReadStatus read_more(StReader *base, StRecorder *recorder, GError **error)
+static StReadStatus read_more(StReader *base, StBatch *batch, GError **error)
 {
 	Reader *reader = (Reader *)base;
 	StBytes bytes = st_input_peek(reader->input, CHUNK_BYTES);
@@ -106,8 +106,9 @@ static StReadStatus read_more(StReader *base, StRecorder *recorder, GError **err
 					   ST_ID_NONE),
 				 .period_ns = !reader->hertz};
 		if (reader->parser.records == 1)
-			st_images_put_maps(reader->images, recorder, like.time_ns);
-		st_spe_put(sampled, &like, st_images_borrow_space(reader->images), recorder);
+			st_images_put_maps(reader->images, &batch->recorder, like.time_ns);
+		st_spe_put(sampled, &like, st_images_borrow_space(reader->images),
+			   &batch->recorder);
 	}
 	st_input_skip(reader->input, size - bytes.left);
 	return size == CHUNK_BYTES ? ST_READ_MORE : finish(reader, bytes.left, error);

@@ -170,15 +170,13 @@ static void put_mark(Sysprof *sysprof, const StSysprofFrame *frame, StRecord *ma
 	enum { GROUP_BYTES = 24, NAME_BYTES = 40, DOMAIN_BYTES = 32 };
 	StBytes body = frame->body;
 	bool is_log = frame->type == ST_SYSPROF_LOG;
-	char duration[ST_PUT_MAX_BYTES + 1];
 	int64_t duration_ns = (int64_t)st_bytes_u64(&body);
-	*st_put_i64(duration, duration_ns) = '\0';
 	g_autofree char *group = take_field(&body, is_log ? DOMAIN_BYTES : GROUP_BYTES);
 	g_autofree char *name = is_log ? g_strdup("log") : take_field(&body, NAME_BYTES);
 	StArg args[] = {
-		{is_log ? "domain" : "group", group, ST_ARG_TEXT},
-		{"message", st_bytes_string(&body), ST_ARG_TEXT},
-		{"duration_ns", duration, ST_ARG_INTEGER},
+		{is_log ? "domain" : "group", ST_ARG_TEXT, .text = group},
+		{"message", ST_ARG_TEXT, .text = st_bytes_string(&body)},
+		{"duration_ns", ST_ARG_SIGNED, .integer = duration_ns},
 	};
 	mark->kind = ST_RECORD_MARK;
 	mark->tid = ST_ID_NONE;
@@ -269,10 +267,10 @@ static void take_in(Sysprof *sysprof)
 	st_order_add(sysprof->order, is_listed ? 0 : time_ns, frame.whole, false);
 }
 
-static StReadStatus sysprof_read(StReader *reader, StRecorder *recorder, GError **error)
+static StReadStatus sysprof_read(StReader *reader, StBatch *batch, GError **error)
 {
 	Sysprof *sysprof = (Sysprof *)reader;
-	sysprof->machine->next = recorder;
+	sysprof->machine->next = &batch->recorder;
 	if (!sysprof->has_begun)
 		begin(sysprof);
 

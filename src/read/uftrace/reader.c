@@ -192,7 +192,7 @@ static StReader *reader_open(const char *path, const StParams *params G_GNUC_UNU
 	return NULL;
 }
 
-static StReadStatus reader_read(StReader *base, StRecorder *recorder, GError **error)
+static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 {
 	Reader *reader = (Reader *)base;
 	StUftraceRecording *recording = &reader->recording;
@@ -200,11 +200,12 @@ static StReadStatus reader_read(StReader *base, StRecorder *recorder, GError **e
 		StUftraceStream *stream = reader->streams->pdata[0];
 		if (G_UNLIKELY(stream->time_ns >= reader->next_change_ns))
 			reader->next_change_ns = st_uftrace_history_advance(
-				recording->history, stream->time_ns, recorder);
-		stream->class->put(stream, recording, recorder);
+				recording->history, stream->time_ns, &batch->recorder);
+		stream->class->put(stream, recording, &batch->recorder);
 		if (G_UNLIKELY(!stream->class->next(stream, recording))) {
 			if (stream->task && stream->task->loss)
-				st_uftrace_task_resume(stream->task, stream->time_ns, recorder);
+				st_uftrace_task_resume(stream->task, stream->time_ns,
+						       &batch->recorder);
 			if (!end_stream(reader, 0, error))
 				return ST_READ_ERROR;
 		}

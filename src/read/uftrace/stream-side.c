@@ -63,7 +63,7 @@ static void rename_task(StUftraceTask *task, const char *name, int64_t time_ns,
 		st_record_put(recorder,
 			      &(StRecord){ST_UFTRACE_RECORD(ST_RECORD_MARK, time_ns, task),
 					  .name = ST_UFTRACE_TASK_NAME_NAME,
-					  .args = &(StArg){"comm", name, ST_ARG_TEXT},
+					  .args = &(StArg){"comm", ST_ARG_TEXT, .text = name},
 					  .n_args = 1});
 }
 
@@ -130,7 +130,7 @@ static void put_message(StUftraceStream *stream, StUftraceRecording *recording,
 {
 	char line[MAX_MESSAGE_BYTES + 1];
 	st_uftrace_cursor_skip(&stream->cursor, peek_line(stream, line));
-	StArg message = {"msg", g_strchug(line + strspn(line, "0123456789.")), ST_ARG_TEXT};
+	StArg message = {"msg", ST_ARG_TEXT, .text = g_strchug(line + strspn(line, "0123456789."))};
 	st_record_put(recorder,
 		      &(StRecord){ST_UFTRACE_RECORD(ST_RECORD_MARK, stream->time_ns,
 						    recording->last_task),

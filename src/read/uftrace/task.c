@@ -210,6 +210,7 @@ void st_uftrace_task_schedule(StUftraceTask *task, uint64_t id, int64_t time_ns,
 		record.location.name = id == ST_UFTRACE_PREEMPTED ? ST_UFTRACE_PREEMPTED_NAME
 								  : ST_UFTRACE_SCHEDULE_NAME;
 		record.location.category = "sched";
+		record.call_kind = ST_CALL_WAIT;
 		task->is_off_cpu = true;
 	}
 	st_record_put(recorder, &record);

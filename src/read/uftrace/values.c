@@ -26,19 +26,25 @@ static void begin(StUftraceValues *values)
 	g_string_truncate(values->text, 0);
 }
 
-/* The value is what was appended to the text since the last one. */
-static void add(StUftraceValues *values, const char *name, StArgType type)
+/* If the value is text, that is what was appended to `values->text` since the last one. */
+static void add(StUftraceValues *values, const char *name, StArg arg)
 {
-	g_string_append_c(values->text, '\0');
-	g_array_append_vals(values->args, &(StArg){name, NULL, type}, 1);
+	arg.name = name;
+	if (st_arg_has_text(&arg))
+		g_string_append_c(values->text, '\0');
+	g_array_append_val(values->args, arg);
 }
 
 static void attach(StUftraceValues *values, StRecord *record)
 {
 	StArg *args = (StArg *)values->args->data;
 	const char *at = values->text->str;
-	for (size_t i = 0; i < values->args->len; i++, at += strlen(at) + 1)
-		args[i].value = at;
+	for (size_t i = 0; i < values->args->len; i++) {
+		if (st_arg_has_text(&args[i])) {
+			args[i].text = at;
+			at += strlen(at) + 1;
+		}
+	}
 	record->args = args;
 	record->n_args = values->args->len;
 }
@@ -49,52 +55,44 @@ static int64_t sign_extend(uint64_t bits, unsigned size)
 	return (int64_t)(bits << unused_bits) >> unused_bits;
 }
 
-static StArgType show_decimal(GString *out, int64_t value)
+static const StArg literal = {.type = ST_ARG_LITERAL};
+
+static StArg show_decimal(int64_t value)
 {
-	char digits[ST_PUT_MAX_BYTES];
-	g_string_append_len(out, digits, st_put_i64(digits, value) - digits);
-	return ST_ARG_INTEGER;
+	return (StArg){.type = ST_ARG_SIGNED, .integer = value};
 }
 
-static StArgType show_hex(GString *out, uint64_t value)
+static StArg show_hex(uint64_t value)
 {
-	char digits[18], *at = digits + sizeof(digits);
-	if (!value)
-		return show_decimal(out, 0);
-	for (; value; value >>= 4)
-		*--at = "0123456789abcdef"[value & 15];
-	*--at = 'x';
-	*--at = '0';
-	g_string_append_len(out, at, digits + sizeof(digits) - at);
-	return ST_ARG_LITERAL;
+	return value ? (StArg){.type = ST_ARG_HEX, .bits = value} : show_decimal(0);
 }
 
-static StArgType show_untyped(GString *out, uint64_t bits, unsigned size)
+static StArg show_untyped(uint64_t bits, unsigned size)
 {
 	/* A negative int in a 64-bit register. */
 	int64_t value = sign_extend(bits, bits > 0xffff0000 && bits <= 0xffffffff ? 4 : size);
-	return value < -LARGEST_DECIMAL || value > LARGEST_DECIMAL ? show_hex(out, bits)
-								   : show_decimal(out, value);
+	return value < -LARGEST_DECIMAL || value > LARGEST_DECIMAL ? show_hex(bits)
+								   : show_decimal(value);
 }
 
-static StArgType show_pointer(GString *out, StUftraceSpace *space, uint64_t address)
+static StArg show_pointer(GString *out, StUftraceSpace *space, uint64_t address)
 {
 	StUftraceSymbol *symbol = address ? st_uftrace_space_find(space, address) : NULL;
 	if (!symbol)
-		return show_hex(out, address);
+		return show_hex(address);
 	g_string_append(g_string_append_c(out, '&'), st_uftrace_symbol_simple_name(symbol));
-	return ST_ARG_LITERAL;
+	return literal;
 }
 
 /* One enumerator, or several as flags: "O_CLOEXEC|O_RDWR". */
-static StArgType show_enum(GString *out, const GArray *enumerators, int64_t value)
+static StArg show_enum(GString *out, const GArray *enumerators, int64_t value)
 {
 	const StUftraceEnumerator *all = enumerators ? (void *)enumerators->data : NULL;
 	size_t count = enumerators ? enumerators->len : 0;
 	for (size_t i = 0; i < count; i++)
 		if (all[i].value == value) {
 			g_string_append(out, all[i].name);
-			return ST_ARG_LITERAL;
+			return literal;
 		}
 
 	size_t start = out->len;
@@ -106,13 +104,13 @@ static StArgType show_enum(GString *out, const GArray *enumerators, int64_t valu
 		left -= all[i].value;
 	}
 	if (out->len == start)
-		return show_decimal(out, value);
+		return show_decimal(value);
 	if (left)
-		show_hex(g_string_append_c(out, '+'), left);
-	return ST_ARG_LITERAL;
+		g_string_append_printf(out, "+0x%" PRIx64, left);
+	return literal;
 }
 
-static StArgType show_character(GString *out, uint8_t character)
+static StArg show_character(GString *out, uint8_t character)
 {
 	if (g_ascii_isprint(character))
 		g_string_append_c(g_string_append_c(g_string_append_c(out, '\''), (char)character),
@@ -121,7 +119,7 @@ static StArgType show_character(GString *out, uint8_t character)
 		g_string_append(out, character ? "'\\n'" : "'\\0'");
 	else
 		g_string_append_printf(out, "'\\x%02x'", character);
-	return ST_ARG_LITERAL;
+	return literal;
 }
 
 static double read_real(StBytes *payload, unsigned size)
@@ -148,45 +146,32 @@ static double read_real(StBytes *payload, unsigned size)
 	return top & 0x8000 ? -value : value;
 }
 
-/* With no more digits than it takes to tell the value. */
-static StArgType show_real(GString *out, double value, bool is_float)
-{
-	char text[G_ASCII_DTOSTR_BUF_SIZE];
-	double read = g_ascii_strtod(
-		g_ascii_formatd(text, sizeof(text), is_float ? "%.7g" : "%.15g", value), NULL);
-	if (is_float ? (float)read != (float)value : read != value)
-		g_ascii_formatd(text, sizeof(text), is_float ? "%.9g" : "%.17g", value);
-	g_string_append(out, text);
-	return ST_ARG_REAL;
-}
-
-static StArgType show_string(GString *out, StBytes *payload)
+static StArg show_string(GString *out, StBytes *payload)
 {
 	size_t length = st_bytes_u16(payload);
 	const char *text = (const char *)st_bytes_take(payload, length);
 	if (text && length == 4 && !memcmp(text, "\xff\xff\xff\xff", 4)) {
 		g_string_append(out, "NULL");
-		return ST_ARG_LITERAL;
+		return literal;
 	}
 	if (text)
 		g_string_append_len(out, text, (gssize)strnlen(text, length));
-	return ST_ARG_TEXT;
+	return (StArg){.type = ST_ARG_TEXT};
 }
 
-static StArgType show_integer(GString *out, const StUftraceSpec *spec, StUftraceSpace *space,
-			      uint64_t bits)
+static StArg show_integer(GString *out, const StUftraceSpec *spec, StUftraceSpace *space,
+			  uint64_t bits)
 {
 	switch (spec->format) {
 	case 'i':
-		return show_decimal(out, sign_extend(bits, spec->size));
+		return show_decimal(sign_extend(bits, spec->size));
 	case 'u':
-		return bits > LARGEST_DECIMAL ? show_hex(out, bits)
-					      : show_decimal(out, (int64_t)bits);
+		return bits > LARGEST_DECIMAL ? show_hex(bits) : show_decimal((int64_t)bits);
 	case 'x':
-		return show_hex(out, bits);
+		return show_hex(bits);
 	case 'o':
 		g_string_append_printf(out, "%#" PRIo64, bits);
-		return ST_ARG_LITERAL;
+		return literal;
 	case 'c':
 		return show_character(out, bits);
 	case 'p':
@@ -194,25 +179,25 @@ static StArgType show_integer(GString *out, const StUftraceSpec *spec, StUftrace
 	case 'e':
 		return show_enum(out, spec->enumerators, sign_extend(bits, MIN(spec->size, 4)));
 	default:
-		return show_untyped(out, bits, spec->size);
+		return show_untyped(bits, spec->size);
 	}
 }
 
-static StArgType show(GString *out, const StUftraceSpec *spec, StUftraceSpace *space,
-		      StBytes *payload)
+static StArg show(GString *out, const StUftraceSpec *spec, StUftraceSpace *space, StBytes *payload)
 {
 	switch (spec->format) {
 	case 's':
 	case 'S':
 		return show_string(out, payload);
 	case 'f':
-		return show_real(out, read_real(payload, spec->size), spec->size == sizeof(float));
+		return (StArg){.type = spec->size == sizeof(float) ? ST_ARG_FLOAT : ST_ARG_DOUBLE,
+			       .real = read_real(payload, spec->size)};
 	case 't':
 		st_bytes_take(payload, spec->size);
 		if (!g_str_equal(spec->type_name, "<lambda"))
 			g_string_append(out, spec->type_name);
 		g_string_append(out, spec->size ? "{...}" : "{}");
-		return ST_ARG_LITERAL;
+		return literal;
 	default:
 		return show_integer(out, spec, space, st_bytes_uint(payload, spec->size));
 	}
@@ -244,14 +229,14 @@ void st_uftrace_values_read_event(StUftraceValues *values, uint64_t id, unsigned
 	for (size_t i = 0; counters && counters->fields[i] && fields.left; i++) {
 		uint64_t bits = st_bytes_uint(&fields, counters->field_bytes);
 		add(values, counters->fields[i],
-		    show_decimal(out, sign_extend(bits, counters->field_bytes)));
+		    show_decimal(sign_extend(bits, counters->field_bytes)));
 	}
 	if (id == ST_UFTRACE_WATCH_VARIABLE && fields.left > word_bytes) {
 		add(values, "variable",
 		    show_pointer(out, space, st_bytes_uint(&fields, word_bytes)));
-		add(values, "value", show_hex(out, st_bytes_uint(&fields, MIN(fields.left, 8))));
+		add(values, "value", show_hex(st_bytes_uint(&fields, MIN(fields.left, 8))));
 	} else if (id == ST_UFTRACE_CALL_SITE) {
-		add(values, "address", show_hex(out, st_bytes_u64(&fields)));
+		add(values, "address", show_hex(st_bytes_u64(&fields)));
 	}
 	attach(values, record);
 }

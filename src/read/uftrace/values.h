@@ -7,7 +7,7 @@
 /* Holds the arguments of one record; the next one reuses its memory. */
 typedef struct {
 	GArray *args;
-	GString *text; /* Their values, each with its terminator. */
+	GString *text; /* The values that are text, each with its terminator. */
 } StUftraceValues;
 
 void st_uftrace_values_init(StUftraceValues *values);

@@ -232,14 +232,15 @@ static char *put_interned_annotation(char *at, unsigned key, uint32_t iid)
 
 static char *put_value(char *at, const StArg *arg)
 {
-	gint64 integer;
-	if (arg->type == ST_ARG_REAL)
-		return st_proto_double(at, ANNOTATION_DOUBLE, g_ascii_strtod(arg->value, NULL));
-	if (arg->type == ST_ARG_INTEGER &&
-	    g_ascii_string_to_signed(arg->value, 10, INT64_MIN, INT64_MAX, &integer, NULL))
-		return st_proto_uint(at, ANNOTATION_INT, integer);
-	/* Perfetto would show an integer of 2^63 or more as negative, so that stays text. */
-	return st_proto_string(at, ANNOTATION_STRING, arg->value);
+	char buffer[ST_ARG_TEXT_BYTES];
+	/* A float shows as 0.1, not as the double that is exactly equal to it. */
+	if (st_arg_word(arg) == ST_WORD_REAL)
+		return st_proto_double(at, ANNOTATION_DOUBLE,
+				       g_ascii_strtod(st_arg_text(arg, buffer), NULL));
+	if (arg->type == ST_ARG_SIGNED || (arg->type == ST_ARG_UNSIGNED && arg->bits <= INT64_MAX))
+		return st_proto_uint(at, ANNOTATION_INT, arg->bits);
+	/* Perfetto would show an integer of 2^63 or more as negative, so that is text. */
+	return st_proto_string(at, ANNOTATION_STRING, st_arg_text(arg, buffer));
 }
 
 /* A function's own parameter `end` must not replace what is said of the call's end. */
@@ -268,7 +269,8 @@ static inline size_t args_bytes(const StEvent *event)
 {
 	return G_LIKELY(!event->n_args)
 		       ? 0
-		       : st_event_borrowed_bytes(event) + event->n_args * 4 * ST_PROTO_FIELD_BYTES;
+		       : st_event_borrowed_bytes(event) +
+				 event->n_args * (4 * ST_PROTO_FIELD_BYTES + ST_ARG_TEXT_BYTES);
 }
 
 static void put_enter(StPackets *packets, uint64_t uuid, const StEvent *event)
@@ -320,9 +322,7 @@ static void put_mark(StPackets *packets, uint64_t uuid, const StEvent *event)
 
 static void put_gap(StPackets *packets, uint64_t uuid, const StEvent *event)
 {
-	char count[ST_PUT_MAX_BYTES];
-	*st_put_u64(count, event->count) = '\0';
-	StEvent details = {.args = &(StArg){"lost", count, ST_ARG_INTEGER},
+	StEvent details = {.args = &(StArg){"lost", ST_ARG_UNSIGNED, .bits = event->count},
 			   .n_args = event->count > 0};
 
 	Open open;
@@ -350,6 +350,8 @@ void st_packets_put(StPackets *packets, uint64_t uuid, const StEvent *event)
 	case ST_EVENT_GAP:
 		put_gap(packets, uuid, event);
 		break;
+	case ST_EVENT_STATE:
+	case ST_EVENT_WAKE:
 	case ST_EVENT_SAMPLE:
 		g_assert_not_reached();
 	}

@@ -234,8 +234,8 @@ static void explain_times(StPftrace *trace)
 	g_autofree char *name = trace->time_unit == ST_TIME_NS
 					? g_strdup("Times are shifted")
 					: g_strdup_printf("No clock: times count %s", unit);
-	g_autofree char *shift = g_strdup_printf("%" G_GINT64_FORMAT, trace->shift_ns);
-	StArg args[] = {{"time_unit", unit, ST_ARG_TEXT}, {"shift", shift, ST_ARG_INTEGER}};
+	StArg args[] = {{"time_unit", ST_ARG_TEXT, .text = unit},
+			{"shift", ST_ARG_SIGNED, .integer = trace->shift_ns}};
 	st_packets_describe_track(trace->packets, trace->next_uuid, 0, name);
 	st_packets_put(trace->packets, trace->next_uuid++,
 		       &(StEvent){ST_EVENT_MARK, .time_ns = trace->first_ns, .name = "clock",

@@ -270,7 +270,7 @@ static void judge_completeness(const StGate *gate, const StReport *report, GPtrA
 		add_failure(failures,
 			    "the trace has gaps, so its figures may be too low; record it again, "
 			    "or set allow-gaps=true");
-	else if (run->lacks_start)
+	else if (run->incomplete)
 		add_failure(failures, "the trace's start was overwritten, so its figures may be "
 				      "too low; record all of it, or set allow-gaps=true");
 

@@ -133,7 +133,8 @@ static void put_args(StLayout *layout, const StArg *args, size_t count, bool sho
 		}
 		const char *quote = arg->type == ST_ARG_TEXT ? "\"" : "";
 		st_output_puts(layout->out, quote);
-		put_text(layout, arg->value);
+		char buffer[ST_ARG_TEXT_BYTES];
+		put_text(layout, st_arg_text(arg, buffer));
 		st_output_puts(layout->out, quote);
 	}
 }

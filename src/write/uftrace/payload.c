@@ -133,33 +133,29 @@ static bool add_literal(StPayload *payload, StModules *modules, const StFunction
 static void add_value(StPayload *payload, StModules *modules, const StFunction *function,
 		      const StArg *arg)
 {
-	union {
-		double real;
-		gint64 integer;
-		guint64 bits;
-	} value;
-	if (arg->type == ST_ARG_REAL) {
-		value.real = g_ascii_strtod(arg->value, NULL);
-		add_number(payload, "f64", value.bits, sizeof(value));
-	} else if (arg->type == ST_ARG_INTEGER &&
-		   g_ascii_string_to_signed(arg->value, 10, INT64_MIN, INT64_MAX, &value.integer,
-					    NULL)) {
-		add_number(payload, "i64", value.bits, sizeof(value));
-	} else if (arg->type != ST_ARG_LITERAL ||
-		   !add_literal(payload, modules, function, arg->value)) {
-		add_string(payload, arg->value);
-	}
+	char buffer[ST_ARG_TEXT_BYTES];
+	const char *text = st_arg_text(arg, buffer);
+	StArgWord word = st_arg_word(arg);
+	if (word == ST_WORD_REAL)
+		add_number(payload, "f64", (StArg){.real = g_ascii_strtod(text, NULL)}.bits,
+			   sizeof(double));
+	else if (arg->type == ST_ARG_SIGNED || (word == ST_WORD_INTEGER && arg->bits <= INT64_MAX))
+		add_number(payload, "i64", arg->bits, sizeof(arg->bits));
+	else if (word != ST_WORD_LITERAL || !add_literal(payload, modules, function, text))
+		add_string(payload, text);
 	pad(payload, sizeof(uint32_t));
 }
 
 /* At most; a real number is printed with all the digits before its point. */
 static size_t shown_bytes(const StArg *arg)
 {
-	size_t length = string_length(arg->value), shown = NUMBER_BYTES;
-	if (arg->type == ST_ARG_REAL && strchr(arg->value, 'e') && !strstr(arg->value, "e-"))
+	char buffer[ST_ARG_TEXT_BYTES];
+	const char *text = st_arg_text(arg, buffer);
+	size_t length = string_length(text), shown = NUMBER_BYTES;
+	if (st_arg_word(arg) == ST_WORD_REAL && strchr(text, 'e') && !strstr(text, "e-"))
 		return DBL_MAX_10_EXP + NUMBER_BYTES;
 	for (size_t i = 0; i < length; i++)
-		shown += g_ascii_isprint(arg->value[i]) && !strchr("\"\\", arg->value[i])
+		shown += g_ascii_isprint(text[i]) && !strchr("\"\\", text[i])
 				 ? 1
 				 : LONGEST_ESCAPE_BYTES;
 	return shown;
@@ -203,7 +199,7 @@ unsigned st_payload_encode_mark(StPayload *payload, const StEvent *mark)
 
 	add_bytes(payload, mark->n_args * counters->field_bytes, sizeof(uint16_t));
 	for (size_t i = 0; i < mark->n_args; i++)
-		add_bytes(payload, g_ascii_strtoll(mark->args[i].value, NULL, 10),
+		add_bytes(payload, st_arg_has_text(&mark->args[i]) ? 0 : mark->args[i].bits,
 			  counters->field_bytes);
 	pad(payload, sizeof(uint64_t));
 	return id;

@@ -111,7 +111,7 @@ static bool put_off_cpu(TaskFile *file, const StEvent *event)
 
 static void put_entry_or_exit(TaskFile *file, const StEvent *event, unsigned type)
 {
-	if (G_UNLIKELY(*event->function->category == 's') && event->depth &&
+	if (G_UNLIKELY(event->call_kind == ST_CALL_WAIT) && event->depth &&
 	    put_off_cpu(file, event))
 		return;
 	if (G_LIKELY(!event->n_args) || !put_with_values(file, event, type))
@@ -149,7 +149,8 @@ static void put_gap(TaskFile *file, int64_t time_ns)
 
 static bool is_text_of(const StEvent *event, const char *name)
 {
-	return event->kind == ST_EVENT_MARK && event->n_args == 1 && g_str_equal(event->name, name);
+	return event->kind == ST_EVENT_MARK && event->n_args == 1 && st_arg_has_text(event->args) &&
+	       g_str_equal(event->name, name);
 }
 
 static void put_mark(TaskFile *file, const StEvent *mark)
@@ -210,7 +211,7 @@ static void put_rename(StRecords *records, const StEvent *mark, GError **error)
 		    {pid, tid},
 		    GUINT64_TO_LE(mark->time_ns - records->earliest_ns)};
 	/* uftrace does not escape the name in its JSON. */
-	g_strlcpy(record.name, mark->args[0].value, sizeof(record.name));
+	g_strlcpy(record.name, mark->args[0].text, sizeof(record.name));
 	for (char *at = record.name; *at; at++)
 		*at = (char)(g_ascii_isprint(*at) && !strchr("\"\\", *at) ? *at : '_');
 	st_output_write(records->renames, &record, sizeof(record));
@@ -235,10 +236,12 @@ void st_records_put_message(StRecords *records, const StEvent *event, GError **e
 	g_string_printf(text, "[%d] %s%s", event->track->id, is_gap ? "gap: " : "", event->name);
 	if (is_gap && event->count)
 		g_string_append_printf(text, ", %" PRIu64 " lost", event->count);
+	char buffer[ST_ARG_TEXT_BYTES];
 	for (size_t i = 0; i < event->n_args; i++)
-		g_string_append_printf(text, " %s=%s", event->args[i].name, event->args[i].value);
+		g_string_append_printf(text, " %s=%s", event->args[i].name,
+				       st_arg_text(&event->args[i], buffer));
 	if (is_text_of(event, ST_UFTRACE_MESSAGE_NAME))
-		g_string_assign(text, event->args[0].value);
+		g_string_assign(text, event->args[0].text);
 
 	g_autoptr(GString) line = g_string_new(NULL);
 	st_text_append_printable(line, text->str);

@@ -119,10 +119,11 @@ static const char *mark_text(StConsole *console, const StEvent *mark)
 {
 	g_string_assign(console->text, mark->name);
 	for (uint32_t i = 0; i < mark->n_args; i++) {
+		char buffer[ST_ARG_TEXT_BYTES];
+		const char *value = st_arg_text(&mark->args[i], buffer);
 		if (g_str_equal(mark->args[i].name, "msg"))
-			return mark->args[i].value;
-		g_string_append_printf(console->text, " %s=%s", mark->args[i].name,
-				       mark->args[i].value);
+			return g_string_assign(console->text, value)->str;
+		g_string_append_printf(console->text, " %s=%s", mark->args[i].name, value);
 	}
 	return console->text->str;
 }

@@ -180,9 +180,10 @@ static void put_details(StCutter *cutter, const StEvent *event)
 	GString *text = g_string_truncate(cutter->text, 0);
 	append_text(text, event->name ? event->name : "");
 	for (uint32_t i = 0; i < event->n_args; i++) {
-		g_string_append_c(text, (char)event->args[i].type);
+		char buffer[ST_ARG_TEXT_BYTES];
+		g_string_append_c(text, (char)st_arg_word(&event->args[i]));
 		append_text(text, event->args[i].name);
-		append_text(text, event->args[i].value);
+		append_text(text, st_arg_text(&event->args[i], buffer));
 	}
 	Details details = {event->time_ns, event->count,  event->file,
 			   event->line,	   event->n_args, text->len};
@@ -274,9 +275,9 @@ static bool read_details(StCutter *cutter, StInput *input, StEvent *event)
 	g_array_set_size(cutter->args, details.n_args);
 	for (uint32_t i = 0; i < details.n_args; i++) {
 		StArg *arg = &g_array_index(cutter->args, StArg, i);
-		arg->type = st_bytes_u8(&bytes);
-		arg->name = st_bytes_string(&bytes);
-		arg->value = st_bytes_string(&bytes);
+		StArgWord word = st_bytes_u8(&bytes);
+		const char *name = st_bytes_string(&bytes);
+		*arg = st_arg_from_word(name, st_bytes_string(&bytes), word);
 	}
 	event->args = (StArg *)cutter->args->data;
 	event->n_args = details.n_args;

@@ -68,10 +68,11 @@ static void carry(Parts *parts, Track *track)
 		g_array_append_val(track->carried, call);
 		g_array_set_size(track->open, depth);
 		emit(parts,
-		     &(StEvent){ST_EVENT_LEAVE, .end = ST_CUT, .depth = depth,
-				.track = track->track, .time_ns = parts->span.end_ns,
-				.start_ns = parts->span.end_ns,
-				.args = &(StArg){"continues", "in the next part"}, .n_args = 1});
+		     &(StEvent){
+			     ST_EVENT_LEAVE, .end = ST_CUT, .depth = depth, .track = track->track,
+			     .time_ns = parts->span.end_ns, .start_ns = parts->span.end_ns,
+			     .args = &(StArg){"continues", ST_ARG_TEXT, .text = "in the next part"},
+			     .n_args = 1});
 	}
 }
 
@@ -83,14 +84,13 @@ static void resume_next(Parts *parts, Track *track, int64_t time_ns)
 {
 	g_assert(track->n_resumed < track->inherited->len);
 	Call call = g_array_index(track->inherited, Call, track->n_resumed++);
-	char earlier[ST_PUT_MAX_BYTES];
-	*st_put_i64(earlier, parts->span.begin_ns - call.start_ns) = '\0';
+	int64_t earlier_ns = parts->span.begin_ns - call.start_ns;
 	/* A guess stays marked as one. */
 	StHow begin = call.begin == ST_SEEN || call.begin == ST_TAIL_CALL ? ST_CUT : call.begin;
 	emit(parts,
 	     &(StEvent){ST_EVENT_ENCLOSE, begin, .track = track->track, .function = call.function,
 			.time_ns = time_ns, .start_ns = parts->span.begin_ns,
-			.args = &(StArg){"began_earlier_by", earlier, ST_ARG_INTEGER},
+			.args = &(StArg){"began_earlier_by", ST_ARG_SIGNED, .integer = earlier_ns},
 			.n_args = 1});
 	g_array_append_val(track->open, call);
 }

@@ -11,6 +11,9 @@
 #define ST_FORMAT_VERSION 1
 #define ST_ENV_CONTENT "stacktrace_content" /* "records" or "calls" */
 #define ST_ENV_TIME_UNIT "stacktrace_time_unit"
+/* Both are optional, and are StFeedInfo's `recording` and `is_companion`. */
+#define ST_ENV_RECORDING "stacktrace_recording"
+#define ST_ENV_COMPANION "stacktrace_companion"
 /* A user attribute, which saving as CTF drops: the filter is in this graph, and will sum up. */
 #define ST_ATTRIBUTE_SUMMARIZED "stacktrace-summarized"
 /* Two more: the source's `target-prefix` and `debug-info-dir`, which serve for naming too. */
@@ -57,9 +60,15 @@ typedef struct {
 	const StField *fields;
 } StEventSchema;
 
-/* One more kind: `name` is the fingerprint of a trace whose events the filter has used up. */
-#define ST_RECORD_INPUT ST_RECORD_KINDS
+/* An element of `args`, as the events have it. */
+typedef struct {
+	const char *name, *value;
+	StArgWord type;
+} StShownArg;
 
-extern const StEventSchema st_schema_events[ST_RECORD_KINDS + 1];
+extern const StEventSchema st_schema_events[ST_RECORD_KINDS];
 /* The members of an element of `args`, and of `frames`. */
 extern const StField st_schema_arg[], st_schema_frame[];
+
+/* The record of an event that has no fields. */
+StRecord st_schema_blank_record(StRecordKind kind);

@@ -1,4 +1,4 @@
-#include "schema.h"
+#include "model/schema.h"
 
 #define AT(member) offsetof(StRecord, member)
 #define EXTRA(member) offsetof(StExtras, member), .is_extra = true
@@ -36,7 +36,8 @@
 	{"depth", ST_FIELD_COUNT, EXTRA(depth), ALWAYS}, \
 	{"call_site", ST_FIELD_ADDRESS, AT(call_site)}, \
 	{"frame_address", ST_FIELD_ADDRESS, AT(frame_address)}, \
-	{"args", ST_FIELD_ARGS}
+	{"args", ST_FIELD_ARGS}, \
+	{"kind", ST_FIELD_WORD, AT(call_kind), .names = st_call_kind_names, .n_names = ST_CALL_KINDS}
 
 static const StField entry[] = {
 	CALL,
@@ -140,13 +141,36 @@ static const StField jump[] = {
 	{0},
 };
 
+#define STATES .names = st_state_names, .n_names = ST_STATES
+
+static const StField state[] = {{"state", ST_FIELD_WORD, AT(state), ALWAYS, STATES}, TRACK, {0}};
+
+static const StField wait_[] = {
+	{"cause", ST_FIELD_STRING, AT(name), ALWAYS},
+	{"object", ST_FIELD_ADDRESS, AT(object), ALWAYS},
+	TRACK,
+	{0},
+};
+
+static const StField wake[] = {
+	{"waker_pid", ST_FIELD_ID, AT(waker_pid), ALWAYS},
+	{"waker_tid", ST_FIELD_ID, AT(waker_tid), ALWAYS},
+	{"cause", ST_FIELD_STRING, AT(name)},
+	{"object", ST_FIELD_ADDRESS, AT(object)},
+	{"duration_ns", ST_FIELD_COUNT, AT(duration_ns)},
+	TRACK,
+	{0},
+};
+
+static const StField incomplete[] = {{"reason", ST_FIELD_STRING, AT(name), ALWAYS}, {0}};
+static const StField filtered[] = {{"description", ST_FIELD_STRING, AT(name), ALWAYS}, {0}};
 static const StField process[] = {PROCESS, {0}};
 static const StField track[] = {TRACK, {0}};
 static const StField process_name[] = {{"name", ST_FIELD_STRING, AT(name), ALWAYS}, PROCESS, {0}};
 static const StField thread_name[] = {{"name", ST_FIELD_STRING, AT(name), ALWAYS}, TRACK, {0}};
 static const StField input[] = {{"fingerprint", ST_FIELD_STRING, AT(name), ALWAYS}, {0}};
 
-const StEventSchema st_schema_events[ST_RECORD_KINDS + 1] = {
+const StEventSchema st_schema_events[ST_RECORD_KINDS] = {
 	[ST_RECORD_ENTRY] = {"entry", entry},
 	[ST_RECORD_EXIT] = {"exit", exit_},
 	[ST_RECORD_BRANCH] = {"branch", branch},
@@ -162,13 +186,18 @@ const StEventSchema st_schema_events[ST_RECORD_KINDS + 1] = {
 	[ST_RECORD_PROCESS_NAME] = {"process_name", process_name},
 	[ST_RECORD_THREAD_EXIT] = {"thread_exit", track},
 	[ST_RECORD_JUMP] = {"jump", jump},
+	[ST_RECORD_STATE] = {"state", state},
+	[ST_RECORD_WAIT] = {"wait", wait_},
+	[ST_RECORD_WAKE] = {"wake", wake},
+	[ST_RECORD_INCOMPLETE] = {"incomplete", incomplete},
+	[ST_RECORD_FILTERED] = {"filtered", filtered},
 	[ST_RECORD_INPUT] = {"input", input},
 };
 
 const StField st_schema_arg[] = {
-	{"name", ST_FIELD_STRING, offsetof(StArg, name)},
-	{"value", ST_FIELD_STRING, offsetof(StArg, value)},
-	{"type", ST_FIELD_WORD, offsetof(StArg, type), .names = st_arg_type_names, .n_names = ST_ARG_TYPES},
+	{"name", ST_FIELD_STRING, offsetof(StShownArg, name)},
+	{"value", ST_FIELD_STRING, offsetof(StShownArg, value)},
+	{"type", ST_FIELD_WORD, offsetof(StShownArg, type), .names = st_arg_word_names, .n_names = ST_ARG_WORDS},
 	{0},
 };
 
@@ -179,3 +208,12 @@ const StField st_schema_frame[] = {
 	{0},
 };
 /* clang-format on */
+
+StRecord st_schema_blank_record(StRecordKind kind)
+{
+	StRecord record = {ST_RECORD(kind, 0, ST_ID_NONE, ST_ID_NONE, ST_ID_NONE)};
+	for (const StField *field = st_schema_events[kind].fields; field && field->name; field++)
+		if (field->type == ST_FIELD_ID || field->type == ST_FIELD_OFFSET)
+			*(int64_t *)((char *)&record + field->offset) = -1;
+	return record;
+}
