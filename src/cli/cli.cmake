@@ -16,7 +16,6 @@ function(st_locate name file installed_dir built_dir)
 		ST_INSTALLED_${name}="${installed}" ST_BUILT_${name}="${built}")
 endfunction()
 st_locate(PLUGIN babeltrace-plugin-stacktrace.so "${ST_INSTALL_PLUGIN_DIR}" "${ST_PLUGIN_DIR}")
-st_locate(HOOKS libbt2-stacktrace-hooks.so "${CMAKE_INSTALL_LIBDIR}" "${PROJECT_BINARY_DIR}")
 
 add_custom_command(TARGET cli POST_BUILD VERBATIM
 	COMMAND "${CMAKE_COMMAND}" -E rm -rf man

@@ -1,5 +1,7 @@
 #include "cli/commands.h"
 
+#include "record/recorders.h"
+
 #define EXAMPLE(words) ST_COMMAND " " words "\n"
 
 /* clang-format off */
@@ -131,8 +133,11 @@ static void add_record(GPtrArray *commands)
 		add_command(commands, (StCommand){"record", "Record a program's calls or stacks",
 						  "[OPTIONS] -- PROGRAM [ARGUMENTS]", help});
 	add_section(command, "Options", st_record_params);
-	add_section(command, "With LTTng", st_record_lttng_params);
-	add_section(command, "With perf", st_record_perf_params);
+	for (const StRecorderClass *const *recorder = st_recorders; *recorder; recorder++) {
+		g_autofree char *title = g_strconcat("With ", (*recorder)->name, NULL);
+		if ((*recorder)->params)
+			add_section(command, title, (*recorder)->params);
+	}
 }
 
 GPtrArray *st_commands_list(void)

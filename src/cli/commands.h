@@ -32,10 +32,6 @@ static inline const StParamSpec *const *st_command_tables(const StCommand *comma
 
 /* The flags that are no component's parameters. */
 extern const StParamSpec st_convert_params[];
-extern const StParamSpec st_record_params[], st_record_lttng_params[], st_record_perf_params[];
-
-/* In a recording: the root directory, as `target-prefix` takes it, of the copied binaries. */
-#define ST_KEPT_BINARIES "kept-binaries"
 
 /* Both may set `status`, in wait()'s form, to how the command is to end. */
 bool st_convert(const StWriterClass *writer, StFlags *flags, int *status, GError **error);

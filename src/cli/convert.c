@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/graph.h"
 #include "cli/monitor.h"
+#include "record/keep-binaries.h"
 
 const StParamSpec st_convert_params[] = {
 	{"input-format", ST_PARAM_STRING,

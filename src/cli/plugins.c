@@ -1,6 +1,6 @@
 #include "cli/plugins.h"
 
-#include "cli/locate.h"
+#include "base/locate.h"
 
 static void add_set(StPlugins *plugins, const bt_plugin_set *set)
 {
@@ -13,7 +13,7 @@ static void add_set(StPlugins *plugins, const bt_plugin_set *set)
 
 StPlugins *st_plugins_load(GError **error)
 {
-	g_autofree char *path = st_locate_plugin(error);
+	g_autofree char *path = st_locate(ST_INSTALLED_PLUGIN, ST_BUILT_PLUGIN, error);
 	if (!path)
 		return NULL;
 

@@ -1,9 +1,7 @@
-#include "cli/record/census.h"
+#include "record/census.h"
 
-#include "base/text.h"
 #include "cli/graph.h"
 #include "cli/monitor.h"
-#include "cli/record/tracer.h"
 
 typedef enum { UNKNOWN, OTHER, FUNCTION, SAMPLE, GAP, BINARY } Role;
 
@@ -18,10 +16,8 @@ static const struct {
 };
 
 typedef struct {
-	StCensus *census;
-	uint64_t end_ns;
-	GHashTable *roles;	   /* By event class. */
-	GHashTable *whole_streams; /* A set of names. */
+	StContents *census;
+	GHashTable *roles; /* By event class. */
 } Counter;
 
 static Role role_of(Counter *counter, const bt_event_class *class)
@@ -48,7 +44,7 @@ static const bt_field *member(const bt_event *event, const char *name, bt_field_
 
 static void count_event(Counter *counter, const bt_event *event)
 {
-	StCensus *census = counter->census;
+	StContents *census = counter->census;
 	Role role = role_of(counter, bt_event_borrow_class_const(event));
 	census->n_events++;
 	census->n_function_events += role == FUNCTION;
@@ -67,29 +63,12 @@ static void count_event(Counter *counter, const bt_event *event)
 	}
 }
 
-/* LTTng's clock is CLOCK_MONOTONIC, and stopping ends a packet in each stream that still flows. */
-static void end_packet(Counter *counter, const bt_message *message)
-{
-	const bt_stream *stream =
-		bt_packet_borrow_stream_const(bt_message_packet_end_borrow_packet_const(message));
-	if (bt_stream_class_packets_have_end_default_clock_snapshot(
-		    bt_stream_borrow_class_const(stream)) &&
-	    bt_stream_get_name(stream) &&
-	    bt_clock_snapshot_get_value(bt_message_packet_end_borrow_default_clock_snapshot_const(
-		    message)) >= counter->end_ns)
-		g_hash_table_add(counter->whole_streams,
-				 g_strdup(st_text_basename(bt_stream_get_name(stream))));
-}
-
 static void count_message(Counter *counter, const bt_message *message)
 {
 	uint64_t count;
 	switch (bt_message_get_type(message)) {
 	case BT_MESSAGE_TYPE_EVENT:
 		count_event(counter, bt_message_event_borrow_event_const(message));
-		break;
-	case BT_MESSAGE_TYPE_PACKET_END:
-		end_packet(counter, message);
 		break;
 	case BT_MESSAGE_TYPE_DISCARDED_EVENTS:
 		/* A count may be near 2^64 and stand for a negative one: the sum is right. */
@@ -117,16 +96,6 @@ static bt_graph_simple_sink_component_consume_func_status consume(bt_message_ite
 	return (int)status;
 }
 
-static uint64_t count_cut_streams(const Counter *counter, const StSource *source)
-{
-	uint64_t count = 0;
-	g_autoptr(GDir) directory = g_dir_open(st_source_input(source, 0), 0, NULL);
-	for (const char *name; directory && (name = g_dir_read_name(directory));)
-		count += g_str_has_prefix(name, ST_CALLS_CHANNEL "_") &&
-			 !g_hash_table_contains(counter->whole_streams, name);
-	return count;
-}
-
 static bool read_sources(const StPlugins *plugins, const GPtrArray *sources, Counter *counter,
 			 GError **error)
 {
@@ -146,30 +115,13 @@ static bool read_sources(const StPlugins *plugins, const GPtrArray *sources, Cou
 	return ok && (!was_interrupted || st_fail(error, ST_ERROR_IO, "interrupted"));
 }
 
-StCensus *st_census_take(const char *trace, int64_t end_ns, GError **error)
+bool st_census_take(const char *trace, StContents *contents, GError **error)
 {
 	g_autoptr(StPlugins) plugins = st_plugins_load(error);
 	g_autoptr(GPtrArray) inputs = g_ptr_array_new();
 	g_ptr_array_add(inputs, (char *)trace);
 	g_autoptr(GPtrArray) sources =
 		plugins ? st_sources_find(plugins, inputs, NULL, error) : NULL;
-	if (!sources)
-		return NULL;
-
-	g_autoptr(StCensus) census = g_new0(StCensus, 1);
-	census->binaries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) by_class = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) whole = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	Counter counter = {census, end_ns, by_class, whole};
-	if (!read_sources(plugins, sources, &counter, error))
-		return NULL;
-	for (size_t i = 0; end_ns && i < sources->len; i++)
-		census->n_cut_streams += count_cut_streams(&counter, sources->pdata[i]);
-	return g_steal_pointer(&census);
-}
-
-void st_census_free(StCensus *census)
-{
-	g_hash_table_unref(census->binaries);
-	g_free(census);
+	return sources && read_sources(plugins, sources, &(Counter){contents, by_class}, error);
 }

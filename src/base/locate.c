@@ -1,7 +1,6 @@
-#include "cli/locate.h"
+#include "base/locate.h"
 
-/* Both paths are relative to the command's directory: once installed, and in the build tree. */
-static char *locate(const char *installed, const char *built, GError **error)
+char *st_locate(const char *installed, const char *built, GError **error)
 {
 	g_autofree char *command = g_file_read_link("/proc/self/exe", error);
 	if (!command)
@@ -16,14 +15,4 @@ static char *locate(const char *installed, const char *built, GError **error)
 		return g_steal_pointer(&second);
 	st_fail(error, ST_ERROR_IO, "%s is missing: install bt2-stacktrace again", first);
 	return NULL;
-}
-
-char *st_locate_plugin(GError **error)
-{
-	return locate(ST_INSTALLED_PLUGIN, ST_BUILT_PLUGIN, error);
-}
-
-char *st_locate_hooks(GError **error)
-{
-	return locate(ST_INSTALLED_HOOKS, ST_BUILT_HOOKS, error);
 }

@@ -27,7 +27,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StProgram, st_program_free)
 
 /* When it cannot be run, `status` is set as a shell would set it, in wait()'s form. */
 bool st_program_start(StProgram *program, int *status, GError **error);
-/* Passes signals on for a moment. Returns whether the program has ended, and then sets `status`. */
-bool st_program_poll(StProgram *program, int *status);
-/* Why a run of `name` may have recorded no call. */
-char *st_program_explain_silence(const char *name);
+/* Waits for a moment. Returns a signal that came and should be passed on, or 0. */
+int st_program_await_signal(const StProgram *program);
+/* If it has, `status` is set. */
+bool st_program_has_ended(StProgram *program, int *status);

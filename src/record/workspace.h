@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "base/folder.h"
 
 typedef struct {
 	char *home;	    /* Short, as it holds sockets. */
@@ -18,8 +18,8 @@ typedef struct {
 	int watcher_channel;
 } StWorkspace;
 
-/* `draft` outlives the result. */
-StWorkspace *st_workspace_new(const char *draft, GError **error);
+/* `folder` outlives the result. With `keeps_draft`, it is committed if the command is killed. */
+StWorkspace *st_workspace_new(StFolder *folder, bool keeps_draft, GError **error);
 void st_workspace_free(StWorkspace *workspace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StWorkspace, st_workspace_free)
 

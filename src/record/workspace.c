@@ -1,4 +1,4 @@
-#include "cli/record/workspace.h"
+#include "record/workspace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,13 +9,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/folder.h"
-
 #define POLL_US 5000
 #define PATIENCE_S 5
 
 /* The command sends its server's id, and 0 once that has ended. The channel closes with it. */
-G_GNUC_NORETURN static void watch(const StWorkspace *workspace, int channel)
+G_GNUC_NORETURN static void watch(const StWorkspace *workspace, StFolder *to_keep, int channel)
 {
 	setsid();
 	pid_t server = 0;
@@ -29,7 +27,7 @@ G_GNUC_NORETURN static void watch(const StWorkspace *workspace, int channel)
 		kill(-server, SIGKILL);
 	}
 	st_folder_remove_tree(workspace->home);
-	if (server >= 0)
+	if (server >= 0 && !(to_keep && st_folder_commit(to_keep, NULL)))
 		st_folder_remove_tree(workspace->draft);
 	_exit(0);
 }
@@ -39,7 +37,7 @@ static void tell_watcher(const StWorkspace *workspace, pid_t server)
 	send(workspace->watcher_channel, &server, sizeof(server), MSG_NOSIGNAL);
 }
 
-StWorkspace *st_workspace_new(const char *draft, GError **error)
+StWorkspace *st_workspace_new(StFolder *folder, bool keeps_draft, GError **error)
 {
 	/* Not TMPDIR: a socket's path holds 107 bytes, and another user may have to reach it. */
 	char home[] = "/tmp/bt2-stacktrace-XXXXXX";
@@ -49,7 +47,8 @@ StWorkspace *st_workspace_new(const char *draft, GError **error)
 	}
 
 	int ends[2];
-	StWorkspace workspace = {.home = home, .draft = draft, .uid = geteuid()};
+	StWorkspace workspace = {
+		.home = home, .draft = st_folder_draft_path(folder), .uid = geteuid()};
 	workspace.watcher = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
 	if (workspace.watcher < 0) {
 		st_fail_errno(error, "cannot start a process");
@@ -58,7 +57,7 @@ StWorkspace *st_workspace_new(const char *draft, GError **error)
 	}
 	close(ends[workspace.watcher ? 1 : 0]);
 	if (!workspace.watcher)
-		watch(&workspace, ends[1]);
+		watch(&workspace, keeps_draft ? folder : NULL, ends[1]);
 	workspace.watcher_channel = ends[0];
 	workspace.home = g_strdup(home);
 	return g_memdup2(&workspace, sizeof(workspace));

@@ -1,13 +1,10 @@
-#include "cli/record/program.h"
+#include "record/program.h"
 
 #include <errno.h>
-#include <gelf.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#include "symbols/image.h"
 
 #define POLL_NS 20000000
 
@@ -129,65 +126,20 @@ bool st_program_start(StProgram *program, int *status, GError **error)
 	return true;
 }
 
-bool st_program_poll(StProgram *program, int *status)
+int st_program_await_signal(const StProgram *program)
 {
 	sigset_t set = held_signals();
 	siginfo_t info;
 	/* What the terminal sends reaches the program by itself. */
 	if (sigtimedwait(&set, &info, &(struct timespec){.tv_nsec = POLL_NS}) > 0 &&
 	    info.si_code <= SI_USER && info.si_pid != program->pid && info.si_pid != getpid())
-		kill(program->pid, info.si_signo);
+		return info.si_signo;
+	return 0;
+}
+
+bool st_program_has_ended(StProgram *program, int *status)
+{
 	if (waitpid(program->pid, status, WNOHANG))
 		program->pid = 0;
 	return !program->pid;
-}
-
-static bool has_interpreter(Elf *elf)
-{
-	GElf_Phdr segment;
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-		if (segment.p_type == PT_INTERP)
-			return true;
-	return false;
-}
-
-static bool calls_hooks(Elf *elf)
-{
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
-			continue;
-		GElf_Sym symbol;
-		for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++)
-			if (!g_strcmp0(elf_strptr(elf, header.sh_link, symbol.st_name),
-				       "__cyg_profile_func_enter"))
-				return true;
-	}
-	return false;
-}
-
-char *st_program_explain_silence(const char *name)
-{
-	g_autofree char *path = g_find_program_in_path(name);
-	StImageSearch search = {.directories = (const char *[]){NULL}};
-	g_autoptr(StImage) image = path ? st_image_open(&search, path, NULL, NULL) : NULL;
-	if (!image)
-		return g_strdup_printf("%s ran no code that was built with -finstrument-functions: "
-				       "add that flag, or record with --sample",
-				       name);
-	if (!has_interpreter(st_image_borrow_elf(image)))
-		return g_strdup_printf(
-			"%s is linked statically, so no hooks can be preloaded: link "
-			"it dynamically, with -finstrument-functions, or record "
-			"with --sample",
-			name);
-	if (!calls_hooks(st_image_borrow_elf(image)))
-		return g_strdup_printf("%s was built without -finstrument-functions: add that "
-				       "flag, or record with --sample",
-				       name);
-	return g_strdup_printf(
-		"%s is instrumented, but may define the hooks itself, be set-user-ID "
-		"or have ended at once; a flight recorder may need a larger "
-		"--buffer-size",
-		name);
 }

@@ -1,0 +1,46 @@
+/* One run of `record`, as all its recorders see it: the options, the program and the directory. */
+#pragma once
+
+#include "base/params.h"
+#include "record/workspace.h"
+#include "symbols/image.h"
+
+typedef struct {
+	const StParams *params; /* Every recorder's. */
+	uint64_t buffer_bytes;	/* --buffer-size; 0 leaves the choice to the recorder. */
+
+	const char *program; /* As the user named it; NULL when attaching. */
+	char *program_path;  /* NULL if it is not found. */
+	StImage *executable; /* NULL too if it is no ELF file, such as a script. */
+	/* What is run. The capture owns both: free what you replace. */
+	char **argv, **environment;
+
+	StWorkspace *workspace; /* From `prepare` to `stop`. Recorders write into its draft. */
+	pid_t pid;		/* The program's, from `start` on; 0 when attaching. */
+	int status;		/* As wait() gives it, once `has_ended`. */
+	bool has_ended;
+	int64_t start_ns, end_ns; /* Of the recording, on CLOCK_MONOTONIC. */
+	GPtrArray *incomplete;	  /* Sentences. */
+} StCapture;
+
+/* `params` and `argv` outlive the result. `argv` may be empty. */
+StCapture *st_capture_new(const StParams *params, char **argv, GError **error);
+void st_capture_free(StCapture *capture);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StCapture, st_capture_free)
+
+/* Sets a variable of the program's environment, or with a NULL `value` removes it. */
+void st_capture_set_variable(StCapture *capture, const char *name, const char *value);
+/* Adds `item` to a variable that is a list with colons. */
+void st_capture_append_to_variable(StCapture *capture, const char *name, const char *item);
+
+/* The path of a file that is built beside the command and installed among the libraries. */
+char *st_capture_find_library(const char *name, GError **error);
+/* Preloads a library of the system's, or one that st_capture_find_library() finds. */
+void st_capture_preload(StCapture *capture, const char *name);
+bool st_capture_preload_own(StCapture *capture, const char *name, GError **error);
+
+/*
+ * Says in one sentence, with no capital and no full stop, what the recording lacks. The user is
+ * told, and the recording keeps it for its readers. Call it no later than in `stop`.
+ */
+void st_capture_add_incomplete(StCapture *capture, const char *format, ...) G_GNUC_PRINTF(2, 3);

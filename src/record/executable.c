@@ -1,0 +1,51 @@
+#include "record/executable.h"
+
+#include <gelf.h>
+
+bool st_executable_is_dynamic(StImage *executable)
+{
+	Elf *elf = st_image_borrow_elf(executable);
+	GElf_Phdr segment;
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == PT_INTERP)
+			return true;
+	return false;
+}
+
+bool st_executable_has_symbol(StImage *executable, const char *name)
+{
+	Elf *elf = st_image_borrow_elf(executable);
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
+			continue;
+		GElf_Sym symbol;
+		for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++)
+			if (!g_strcmp0(elf_strptr(elf, header.sh_link, symbol.st_name), name))
+				return true;
+	}
+	return false;
+}
+
+char *st_executable_explain_silence(StImage *executable, const char *name)
+{
+	if (!executable)
+		return g_strdup_printf("%s ran no code that was built with -finstrument-functions: "
+				       "add that flag, or record with --sample",
+				       name);
+	if (!st_executable_is_dynamic(executable))
+		return g_strdup_printf(
+			"%s is linked statically, so no hooks can be preloaded: link "
+			"it dynamically, with -finstrument-functions, or record "
+			"with --sample",
+			name);
+	if (!st_executable_has_symbol(executable, "__cyg_profile_func_enter"))
+		return g_strdup_printf("%s was built without -finstrument-functions: add that "
+				       "flag, or record with --sample",
+				       name);
+	return g_strdup_printf(
+		"%s is instrumented, but may define the hooks itself, be set-user-ID "
+		"or have ended at once; a flight recorder may need a larger "
+		"--buffer-size",
+		name);
+}

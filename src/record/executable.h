@@ -1,0 +1,12 @@
+/* How a program was built, as far as that decides what can record it. */
+#pragma once
+
+#include "symbols/image.h"
+
+/* Whether the loader starts it, so that libraries can be preloaded. */
+bool st_executable_is_dynamic(StImage *executable);
+/* Whether its dynamic symbols, defined or not, include `name`. */
+bool st_executable_has_symbol(StImage *executable, const char *name);
+
+/* Why preloaded -finstrument-functions hooks saw no call of `name`. `executable` may be NULL. */
+char *st_executable_explain_silence(StImage *executable, const char *name);

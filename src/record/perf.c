@@ -1,0 +1,206 @@
+/* Recording samples or a hardware trace with `perf record`. */
+#include <inttypes.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "record/recorders.h"
+
+/* A sample with its copy of the stack takes 8 KiB, and perf's own 512 KiB hold too few. */
+#define ROOT_BUFFER_BYTES (8 << 20)
+
+static const StParamSpec sample_params[] = {
+	{"sample", ST_PARAM_BOOL, "false", .help = "Sample the stacks of running threads."},
+	{"pid", ST_PARAM_STRINGS,
+	 .help = "Record these running processes; PROGRAM may be left out."},
+	{"cpu", ST_PARAM_STRINGS,
+	 .help = "Record all that runs on these CPUs, such as 0,2-3 or all; PROGRAM may be left "
+		 "out."},
+	{"duration", ST_PARAM_DURATION,
+	 .help = "With no PROGRAM: stop after this long, rather than on Ctrl-C."},
+	{"frequency", ST_PARAM_COUNT, "999", .help = "Samples for each second of CPU time."},
+	{"call-graph", ST_PARAM_STRING, "dwarf",
+	 .help = "How perf takes a stack: dwarf copies 8 KiB of it, and dwarf,32768 more; fp "
+		 "follows frame pointers, which is cheaper if all the code keeps them."},
+	{0},
+};
+
+static const StParamSpec hardware_params[] = {
+	{"hardware", ST_PARAM_BOOL, "false",
+	 .help = "Trace user code with Intel PT or CoreSight, or else sample it with Arm SPE."},
+	{0},
+};
+
+/* The trace unit's perf event, best first; or NULL. */
+static const char *find_trace_hardware(void)
+{
+	static const char *const units[] = {"intel_pt", "cs_etm", "arm_spe_0"};
+	for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
+		g_autofree char *path =
+			g_strconcat("/sys/bus/event_source/devices/", units[i], NULL);
+		if (g_file_test(path, G_FILE_TEST_IS_DIR))
+			return units[i];
+	}
+	return NULL;
+}
+
+static bool check(StActiveRecorder *recorder, GError **error)
+{
+	const StCapture *capture = recorder->capture;
+	bool pid = st_params_given(capture->params, "pid");
+	bool cpu = st_params_given(capture->params, "cpu");
+	if (pid && cpu)
+		return st_fail(error, ST_ERROR_PARAMETER, "choose one of --pid and --cpu");
+	if (!capture->program && !pid && !cpu)
+		return st_fail(error, ST_ERROR_PARAMETER, ST_NAME_A_PROGRAM);
+	if (capture->program && st_params_given(capture->params, "duration"))
+		return st_fail(error, ST_ERROR_PARAMETER,
+			       "--duration is for --pid or --cpu with no program");
+
+	if (st_params_bool(capture->params, "hardware") && !find_trace_hardware())
+		return st_fail(
+			error, ST_ERROR_UNSUPPORTED,
+			"this machine has no trace hardware (Intel PT, CoreSight or SPE), or "
+			"its hypervisor hides it: record with --sample instead");
+	g_autofree char *perf = g_find_program_in_path("perf");
+	return perf || st_fail(error, ST_ERROR_UNSUPPORTED,
+			       "perf is not found: install it (on Debian, linux-perf)");
+}
+
+G_GNUC_PRINTF(2, 3) static void add(GPtrArray *argv, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_ptr_array_add(argv, g_strdup_vprintf(format, arguments));
+	va_end(arguments);
+}
+
+static void add_target(GPtrArray *argv, const StParams *params, pid_t program)
+{
+	g_autofree char *pids = g_strjoinv(",", (char **)st_params_strings(params, "pid"));
+	g_autofree char *cpus = g_strjoinv(",", (char **)st_params_strings(params, "cpu"));
+	if (*pids)
+		add(argv, "--pid=%s", pids);
+	else if (g_str_equal(cpus, "all"))
+		add(argv, "--all-cpus");
+	else if (*cpus)
+		add(argv, "--cpu=%s", cpus);
+	else
+		add(argv, "--pid=%d", program);
+}
+
+static void add_event(GPtrArray *argv, const StCapture *capture)
+{
+	const StParams *params = capture->params;
+	uint64_t bytes = capture->buffer_bytes;
+	if (st_params_bool(params, "hardware")) {
+		add(argv, "--event=%s//u", find_trace_hardware());
+		if (bytes)
+			add(argv, "--mmap-pages=,%" PRIu64 "B", bytes);
+		if (st_params_bool(params, "flight-recorder"))
+			add(argv, "--snapshot=e");
+		return;
+	}
+
+	/* The clock, not cycles: every machine has it, and its samples stand for a known time. */
+	add(argv, "--event=cpu-clock");
+	add(argv, "--sample-cpu");
+	add(argv, "--freq=%" PRId64, st_params_int(params, "frequency"));
+	add(argv, "--call-graph=%s", st_params_string(params, "call-graph"));
+	/* The kernel refuses an ordinary user any event that could show its own frames. */
+	if (geteuid()) {
+		add(argv, "--all-user");
+		add(argv, "--user-callchains");
+	}
+	/* Other users may lock only as much memory as perf takes by itself. */
+	if (bytes || !geteuid())
+		add(argv, "--mmap-pages=%" PRIu64 "B", bytes ? bytes : ROOT_BUFFER_BYTES);
+}
+
+/* perf answers its first command once it is recording. */
+static bool start(StActiveRecorder *recorder, GError **error)
+{
+	const StCapture *capture = recorder->capture;
+	g_autoptr(GPtrArray) argv = g_ptr_array_new_with_free_func(g_free);
+	static const char *const fixed[] = {"perf",
+					    "record",
+					    "--output=perf.data",
+					    "--control=fd:0,0",
+					    "--no-buildid-cache",
+					    "--buildid-all"};
+	for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
+		add(argv, "%s", fixed[i]);
+	add_event(argv, capture);
+	add_target(argv, capture->params, capture->pid);
+	g_ptr_array_add(argv, NULL);
+
+	StWorkspace *workspace = capture->workspace;
+	if (!st_workspace_start_server(workspace, (const char *const *)argv->pdata, error))
+		return false;
+	char answer[8];
+	if (send(workspace->server_channel, "ping\n", strlen("ping\n"), MSG_NOSIGNAL) > 0 &&
+	    recv(workspace->server_channel, answer, sizeof(answer), 0) > 0)
+		return true;
+	st_workspace_stop_server(workspace, 0, 0);
+	return st_workspace_blame_server(workspace, "perf cannot record", error);
+}
+
+static bool stop(StActiveRecorder *recorder, GError **error)
+{
+	const StCapture *capture = recorder->capture;
+	/* perf finishes its file, then ends by the same signal. */
+	int status = st_workspace_stop_server(capture->workspace, SIGTERM, 0);
+	return !status || (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM) ||
+	       st_workspace_blame_server(capture->workspace, "perf failed", error);
+}
+
+static void advise_on_samples(StActiveRecorder *recorder G_GNUC_UNUSED, const StContents *contents,
+			      StNotes *notes)
+{
+	if (contents->n_lost_events)
+		st_notes_add(notes, "to lose fewer samples, raise --buffer-size");
+}
+
+/* Counting a hardware trace's events means decoding them all. */
+static bool leave_uncounted(StActiveRecorder *recorder G_GNUC_UNUSED, StContents *contents,
+			    GError **error G_GNUC_UNUSED)
+{
+	contents->is_unknown = true;
+	return true;
+}
+
+static void advise_on_hardware(StActiveRecorder *recorder, const StContents *contents,
+			       StNotes *notes)
+{
+	if (contents->is_unknown)
+		st_notes_add(notes, "recorded a hardware trace in %s; decoding will show any loss",
+			     st_params_string(recorder->capture->params, "path"));
+}
+
+const StRecorderClass st_sample_recorder = {
+	.name = "--sample",
+	.params = sample_params,
+	.serves = (const char *const[]){"buffer-size", "waits", NULL},
+	.asked_by = "sample",
+	.attaches = true,
+	.needs_room = true,
+	.check = check,
+	.start = start,
+	.stop = stop,
+	.advise = advise_on_samples,
+};
+
+const StRecorderClass st_hardware_recorder = {
+	.name = "--hardware",
+	.params = hardware_params,
+	.serves = (const char *const[]){"buffer-size", "flight-recorder", "pid", "cpu", "duration",
+					NULL},
+	.asked_by = "hardware",
+	.attaches = true,
+	.needs_room = true,
+	.check = check,
+	.start = start,
+	.stop = stop,
+	.count = leave_uncounted,
+	.advise = advise_on_hardware,
+};
