@@ -1,28 +1,18 @@
 #include "base/folder.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/draft.h"
+
 struct StFolder {
 	char *path;
 	char *draft_path;
+	int lock;
 	bool overwrite;
 };
-
-static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,
-			int type G_GNUC_UNUSED, struct FTW *walk G_GNUC_UNUSED)
-{
-	remove(path);
-	return 0;
-}
-
-void st_folder_remove_tree(const char *path)
-{
-	nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
 
 static bool check_replaceable(const char *path, bool overwrite, GError **error)
 {
@@ -47,17 +37,6 @@ static bool check_replaceable(const char *path, bool overwrite, GError **error)
 	return true;
 }
 
-static char *make_sibling(const char *path, GError **error)
-{
-	g_autofree char *parent = g_path_get_dirname(path);
-	g_autofree char *sibling = g_build_filename(parent, ".stacktrace-XXXXXX", NULL);
-	if (!g_mkdtemp_full(sibling, 0777)) {
-		st_fail_errno(error, "cannot write the directory %s", path);
-		return NULL;
-	}
-	return g_steal_pointer(&sibling);
-}
-
 StFolder *st_folder_open(const char *path, bool overwrite, GError **error)
 {
 	if (g_str_equal(path, "-")) {
@@ -68,20 +47,31 @@ StFolder *st_folder_open(const char *path, bool overwrite, GError **error)
 
 	g_autoptr(StFolder) folder = g_new0(StFolder, 1);
 	g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+	folder->lock = -1;
 	folder->overwrite = overwrite;
 	folder->path = realpath(absolute, NULL);
 	if (!folder->path)
 		folder->path = g_steal_pointer(&absolute);
 	if (!check_replaceable(folder->path, overwrite, error))
 		return NULL;
-	folder->draft_path = make_sibling(folder->path, error);
-	return folder->draft_path ? g_steal_pointer(&folder) : NULL;
+	folder->lock = st_draft_make_directory(folder->path, &folder->draft_path);
+	if (folder->lock >= 0)
+		return g_steal_pointer(&folder);
+	if (errno == EBUSY)
+		st_fail(error, ST_ERROR_IO,
+			"another run is writing %s: wait for its end, or choose another path",
+			path);
+	else
+		st_fail_errno(error, "cannot write the directory %s", folder->path);
+	return NULL;
 }
 
 void st_folder_free(StFolder *folder)
 {
 	if (folder->draft_path)
-		st_folder_remove_tree(folder->draft_path);
+		st_remove_tree(folder->draft_path);
+	if (folder->lock >= 0)
+		close(folder->lock);
 	g_free(folder->draft_path);
 	g_free(folder->path);
 	g_free(folder);
@@ -114,19 +104,24 @@ const char *st_folder_draft_path(const StFolder *folder)
 	return folder->draft_path;
 }
 
+/* The old directory moves into a draft of its own, and is put back if the new one cannot follow. */
 static bool replace(StFolder *folder, GError **error)
 {
-	g_autofree char *old = make_sibling(folder->path, error);
-	if (!old)
-		return false;
-	if (rename(folder->path, old) || rename(folder->draft_path, folder->path)) {
-		st_fail_errno(error, "cannot replace %s", folder->path);
-		if (rename(old, folder->path))
-			rmdir(old);
-		return false;
+	g_autofree char *old = NULL;
+	int lock = st_draft_make_directory(folder->draft_path, &old);
+	if (lock < 0)
+		return st_fail_errno(error, "cannot replace %s", folder->path);
+	g_autofree char *moved = g_build_filename(old, "old", NULL);
+	bool ok = (!rename(folder->path, moved) && !rename(folder->draft_path, folder->path)) ||
+		  st_fail_errno(error, "cannot replace %s", folder->path);
+	if (ok) {
+		st_remove_tree(old);
+	} else {
+		rename(moved, folder->path);
+		rmdir(old);
 	}
-	st_folder_remove_tree(old);
-	return true;
+	close(lock);
+	return ok;
 }
 
 bool st_folder_commit(StFolder *folder, GError **error)

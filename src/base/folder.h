@@ -5,7 +5,7 @@
 
 typedef struct StFolder StFolder;
 
-/* Fails at once if `path` holds anything and `overwrite` is false. */
+/* Fails at once if `path` holds anything and `overwrite` is false, or another run is writing it. */
 StFolder *st_folder_open(const char *path, bool overwrite, GError **error);
 /* Without a commit, whatever was at the path stays. */
 void st_folder_free(StFolder *folder);
@@ -17,6 +17,3 @@ bool st_folder_add_text(StFolder *folder, const char *name, const GString *text,
 /* Where the directory is being built: the place for scratch files too. */
 const char *st_folder_draft_path(const StFolder *folder);
 bool st_folder_commit(StFolder *folder, GError **error);
-
-/* Removes `path` with all that it holds, as far as it can. Links are not followed. */
-void st_folder_remove_tree(const char *path);

@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/draft.h"
+
 #define BUFFER_BYTES (128 << 10)
 
 static int open_draft(StOutput *output, const char *path, const struct stat *existing)
@@ -20,21 +22,28 @@ static int open_draft(StOutput *output, const char *path, const struct stat *exi
 	output->final_path = existing ? realpath(path, NULL) : strdup(path);
 	if (!output->final_path)
 		return -1;
-	g_autofree char *directory = g_path_get_dirname(output->final_path);
-	g_autofree char *draft = g_build_filename(directory, ".stacktrace-XXXXXX", NULL);
-	int fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0666);
-	if (fd < 0)
+	output->lock = st_draft_make_file(output->final_path, &output->draft_path);
+	if (output->lock < 0)
 		return -1;
 	if (existing)
-		fchmod(fd, existing->st_mode & 0777);
-	output->draft_path = g_steal_pointer(&draft);
-	return fd;
+		fchmod(output->lock, existing->st_mode & 0777);
+	/* Closing tells of late errors, so it comes before the rename; the lock must last longer.
+	 */
+	return fcntl(output->lock, F_DUPFD_CLOEXEC, 0);
+}
+
+static void unlock(StOutput *output)
+{
+	if (output->lock >= 0)
+		close(output->lock);
+	output->lock = -1;
 }
 
 StOutput *st_output_open(const char *path, GError **error)
 {
 	bool is_stdout = !path || g_str_equal(path, "-") || g_str_equal(path, "/dev/stdout");
 	g_autoptr(StOutput) output = g_new0(StOutput, 1);
+	output->lock = -1;
 	output->name = g_strdup(is_stdout ? "standard output" : path);
 	output->at = output->buffer = g_malloc(BUFFER_BYTES);
 	output->limit = output->buffer + BUFFER_BYTES;
@@ -62,6 +71,7 @@ void st_output_free(StOutput *output)
 		close(output->fd);
 	if (output->draft_path)
 		unlink(output->draft_path);
+	unlock(output);
 	g_free(output->draft_path);
 	free(output->final_path);
 	g_free(output->name);
@@ -121,6 +131,7 @@ bool st_output_commit(StOutput *output, GError **error)
 	if (output->draft_path && rename(output->draft_path, output->final_path))
 		return st_fail_errno(error, "cannot write %s", output->name);
 	g_clear_pointer(&output->draft_path, g_free);
+	unlock(output);
 	return true;
 }
 

@@ -12,7 +12,7 @@ typedef struct StOutput {
 	char *buffer;
 	uint64_t flushed_bytes;
 	char *name, *final_path, *draft_path;
-	int fd;
+	int fd, lock;
 	int error_number;
 } StOutput;
 

@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/draft.h"
+
 #define POLL_US 5000
 #define PATIENCE_S 5
 
@@ -26,9 +28,9 @@ G_GNUC_NORETURN static void watch(const StWorkspace *workspace, StFolder *to_kee
 			g_usleep(POLL_US);
 		kill(-server, SIGKILL);
 	}
-	st_folder_remove_tree(workspace->home);
+	st_remove_tree(workspace->home);
 	if (server >= 0 && !(to_keep && st_folder_commit(to_keep, NULL)))
-		st_folder_remove_tree(workspace->draft);
+		st_remove_tree(workspace->draft);
 	_exit(0);
 }
 

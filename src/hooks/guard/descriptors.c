@@ -80,7 +80,8 @@ static int close_own(unsigned first, unsigned last, int flags)
 	int saved_errno = errno, cancel_state;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	if (!close_listed(first, last))
-		for (unsigned fd = first, limit = descriptor_limit(); fd <= last && fd < limit; fd++)
+		for (unsigned fd = first, limit = descriptor_limit(); fd <= last && fd < limit;
+		     fd++)
 			close((int)fd);
 	pthread_setcancelstate(cancel_state, NULL);
 	errno = saved_errno;

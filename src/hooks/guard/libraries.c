@@ -98,7 +98,8 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 	next___cyg_profile_func_enter()(function, call_site);
 }
 
-/* An RPATH also applies to the libraries that the opened one needs; a RUNPATH only to a bare name. */
+/* An RPATH also applies to the libraries that the opened one needs; a RUNPATH only to a bare name.
+ */
 static int has_own_search(struct dl_phdr_info *object, size_t size __attribute__((unused)),
 			  void *name)
 {

@@ -29,7 +29,7 @@ StWait st_wait_begin(StWaitCause cause, uintptr_t object, bool is_reader);
 void st_wait_end(const StWait *wait, bool was_woken);
 
 typedef enum {
-	ST_RELEASE_TO_ALL,     /* The last release before a waiter goes on is the one that counts. */
+	ST_RELEASE_TO_ALL, /* The last release before a waiter goes on is the one that counts. */
 	ST_RELEASE_TO_WRITERS, /* The same, by a reader of a rwlock. */
 	ST_SIGNAL_TO_ALL,      /* The first signal that a waiter gets is the one that counts. */
 	ST_SIGNAL_TO_ONE,      /* The same, for the thread that has waited longest. */
