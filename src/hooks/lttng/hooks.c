@@ -1,7 +1,7 @@
 /* The hooks that -finstrument-functions calls, for LD_PRELOAD. */
 #define LTTNG_UST_TRACEPOINT_CREATE_PROBES
 #define LTTNG_UST_TRACEPOINT_DEFINE
-#include "hooks/provider.h"
+#include "hooks/lttng/provider.h"
 
 #include "hooks/frames.h"
 #include "hooks/stacks.h"

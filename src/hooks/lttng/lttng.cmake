@@ -1,7 +1,7 @@
 pkg_check_modules(LTTNG_UST REQUIRED IMPORTED_TARGET lttng-ust>=2.13)
 
 # It runs inside the traced program, so it has neither our core nor a sanitizer.
-file(GLOB hooks_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.c")
+set(hooks_sources src/hooks/lttng/hooks.c src/hooks/frames.c src/hooks/jumps.c)
 add_library(hooks SHARED ${hooks_sources})
 target_include_directories(hooks PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_compile_options(hooks PRIVATE -O2 -fno-omit-frame-pointer -fasynchronous-unwind-tables
