@@ -4,7 +4,7 @@
  * A trace is a folder with `metadata` and stream files. A stream file is a row of packets, each an
  * StCtfPacket, then events, then padding. An event is a header, then the fields that events.def
  * lists, little-endian and unaligned. A short header is 32 bits: the id in the low 5, and the low
- * 27 bits of the time. A long header is the byte ST_CTF_LONG, the id's byte and all 64 bits.
+ * 27 bits of the time. A long header is the byte ST_CTF_LONG, 16 bits of id and 64 of time.
  */
 #pragma once
 
@@ -20,7 +20,8 @@
 #define ST_CTF_TIME_BITS 27
 #define ST_CTF_LONG 31
 #define ST_CTF_SHORT_HEADER_BYTES 4
-#define ST_CTF_LONG_HEADER_BYTES 10
+#define ST_CTF_LONG_TIME_OFFSET 3
+#define ST_CTF_LONG_HEADER_BYTES 11
 
 /* The packet begins by stating all that the earlier packets of its thread have left open. */
 #define ST_CTF_RESTATES 1
@@ -43,13 +44,14 @@ typedef enum {
 	ST_CTF_U64,
 	ST_CTF_ID, /* Signed, of 32 bits. */
 	ST_CTF_ADDRESS48,
+	ST_CTF_SIGNED48, /* For the addresses of a kernel too. */
 	ST_CTF_ADDRESS,
 	ST_CTF_STRING,
 	ST_CTF_ADDRESSES, /* A count of 32 bits, then that many of 64. */
 } StCtfType;
 
 typedef enum {
-#define ST_CTF_EVENT(id, name, kind, fields) ST_CTF_##id,
+#define ST_CTF_EVENT(id, name, fields) ST_CTF_##id,
 #include "hooks/ctf/events.def"
 #undef ST_CTF_EVENT
 	ST_CTF_EVENTS
@@ -61,7 +63,8 @@ typedef struct {
 	const char *name;
 	struct StCtfField {
 		StCtfType type;
-		const char *name; /* NULL after the last. */
+		const char *name;  /* NULL after the last. */
+		const char *words; /* If not NULL, the labels of its values. */
 	} fields[ST_CTF_MAX_FIELDS + 1];
 } StCtfClass;
 
@@ -79,6 +82,7 @@ static inline size_t st_ctf_fixed_bytes(StCtfType type)
 	case ST_CTF_ADDRESSES:
 		return 4;
 	case ST_CTF_ADDRESS48:
+	case ST_CTF_SIGNED48:
 		return 6;
 	case ST_CTF_U64:
 	case ST_CTF_ADDRESS:

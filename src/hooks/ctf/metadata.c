@@ -4,17 +4,20 @@
 #define NUMBER_WIDTH 12
 
 const StCtfClass st_ctf_classes[ST_CTF_EVENTS] = {
-#define ST_CTF_FIELD(type, name, member) {ST_CTF_##type, name},
-#define ST_CTF_EVENT(id, name, kind, fields) {name, {fields{0}}},
+#define ST_CTF_FIELD(type, name) {ST_CTF_##type, name},
+#define ST_CTF_WORD(name, words) {ST_CTF_U8, name, words},
+#define ST_CTF_EVENT(id, name, fields) {name, {fields{0}}},
 #include "hooks/ctf/events.def"
 };
 
 static const char stream_text[] =
 	"typealias integer { size = 8; align = 8; } := u8;\n"
+	"typealias integer { size = 16; align = 8; } := u16;\n"
 	"typealias integer { size = 32; align = 8; } := u32;\n"
 	"typealias integer { size = 64; align = 8; } := u64;\n"
 	"typealias integer { size = 32; align = 8; signed = true; } := i32;\n"
 	"typealias integer { size = 48; align = 8; base = 16; } := x48;\n"
+	"typealias integer { size = 48; align = 8; base = 16; signed = true; } := s48;\n"
 	"typealias integer { size = 64; align = 8; base = 16; } := x64;\n"
 	"typealias integer { size = 5; align = 1; } := u5;\n"
 	"typealias integer { size = 27; align = 1; map = clock.main.value; } := time27;\n"
@@ -36,7 +39,7 @@ static const char stream_text[] =
 	"\t\tenum : u5 { compact = 0 ... 30, extended = 31 } id;\n"
 	"\t\tvariant <id> {\n"
 	"\t\t\tstruct { time27 timestamp; } compact;\n"
-	"\t\t\tstruct { u8 id; time64 timestamp; } extended;\n"
+	"\t\t\tstruct { u16 id; time64 timestamp; } extended;\n"
 	"\t\t} v;\n"
 	"\t} align(8);\n"
 	"};\n";
@@ -68,6 +71,8 @@ static const char *type_name(StCtfType type)
 		return "i32";
 	case ST_CTF_ADDRESS48:
 		return "x48";
+	case ST_CTF_SIGNED48:
+		return "s48";
 	case ST_CTF_ADDRESS:
 		return "x64";
 	case ST_CTF_STRING:
@@ -88,8 +93,13 @@ static void add_class(StLine *text, StCtfEvent id)
 	st_line_add_number(text, id, 0);
 	st_line_add(text, ";\n\tfields := struct {");
 	for (const struct StCtfField *field = class->fields; field->name; field++) {
-		st_line_add(text, " ");
+		st_line_add(text, field->words ? " enum : " : " ");
 		st_line_add(text, type_name(field->type));
+		if (field->words) {
+			st_line_add(text, " { ");
+			st_line_add(text, field->words);
+			st_line_add(text, " }");
+		}
 		st_line_add(text, " _");
 		st_line_add(text, field->name);
 		st_line_add(text, field->type == ST_CTF_ADDRESSES ? "[_length];" : ";");

@@ -35,8 +35,7 @@ size_t st_ctf_max_event_bytes(const StCtfStream *stream)
 static uint8_t *add_long_header(uint8_t *at, StCtfEvent id, uint64_t time)
 {
 	at[0] = ST_CTF_LONG;
-	at[1] = id;
-	return st_ctf_add(at + 2, time, 8);
+	return st_ctf_add(st_ctf_add(at + 1, id, 2), time, 8);
 }
 
 /* Ends the window's last packet with a gap, in its spare bytes. */
@@ -78,7 +77,7 @@ static void overwrite_oldest(StCtfStream *stream)
 	st_ctf_window_wipe(current(stream), stream->last);
 	oldest = (StCtfPacket *)stream->windows[(stream->current + 1) % ST_CTF_RING_PARTS].base;
 	if (stream->saved_gap)
-		st_ctf_add(stream->saved_gap + 2, oldest->begin, 8);
+		st_ctf_add(stream->saved_gap + ST_CTF_LONG_TIME_OFFSET, oldest->begin, 8);
 }
 
 /* ctf.fs wants the packets of a file in order, so each part of a ring is a file of its own. */
@@ -192,7 +191,7 @@ static void lose(StCtfStream *stream, uint64_t time)
 								   : "the trace was out of reach");
 	}
 	if (stream->gap) {
-		st_ctf_add(stream->gap + 2, time, 8);
+		st_ctf_add(stream->gap + ST_CTF_LONG_TIME_OFFSET, time, 8);
 		st_ctf_add(stream->gap + GAP_COUNT_OFFSET, stream->lost, 8);
 	} else {
 		st_ctf_trace_count_loss(stream->trace, stream->pid, stream->tid, time);

@@ -218,14 +218,22 @@ void st_ctf_trace_forked(StCtfTrace *trace)
 	trace->next_stream = 0;
 }
 
-int st_ctf_trace_open_file(const StCtfTrace *trace, const char *name, int flags)
+static int open_under(const StCtfTrace *trace, const char *path, const char *name, int flags)
 {
-	ST_DESCRIPTOR folder = st_system_open(AT_FDCWD, trace->path, O_PATH | O_DIRECTORY);
+	ST_DESCRIPTOR folder = st_system_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
 	struct stat status;
 	if (folder < 0 || fstatat(folder, STATE_FILE, &status, 0))
 		return -1;
 	errno = ESTALE;
 	return status.st_ino == trace->state_inode ? st_system_open(folder, name, flags) : -1;
+}
+
+int st_ctf_trace_open_file(const StCtfTrace *trace, const char *name, int flags)
+{
+	int file = open_under(trace, trace->path, name, flags);
+	if (file >= 0 || !*trace->state->later_path || (errno != ENOENT && errno != ESTALE))
+		return file;
+	return open_under(trace, trace->state->later_path, name, flags);
 }
 
 static void write_clock(const StCtfTrace *trace)

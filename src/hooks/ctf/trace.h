@@ -37,6 +37,7 @@ typedef struct {
 	uint64_t frequency, origin_ns;
 	uint64_t first_tick, first_monotonic_ns; /* Of the CPU's counter, read together. */
 	_Atomic uint32_t saves;
+	char later_path[PATH_MAX]; /* Empty, or where the folder will be moved to. */
 } StCtfState;
 
 typedef struct {
