@@ -14,6 +14,41 @@ void st_lines_clear(StLines *lines)
 	g_clear_pointer(&lines->input, st_input_free);
 }
 
+/* Removes ESC [ ... m, and the ESC [ K that grep puts after it. */
+static char *remove_colours(char *line)
+{
+	char *kept = strchr(line, '\033');
+	if (G_LIKELY(!kept))
+		return line;
+	for (const char *at = kept; *at;) {
+		bool opens_code = at[0] == '\033' && at[1] == '[';
+		const char *end = opens_code ? at + 2 + strspn(at + 2, "0123456789;") : at;
+		if (opens_code && (*end == 'm' || *end == 'K'))
+			at = end + 1;
+		else
+			*kept++ = *at++;
+	}
+	*kept = '\0';
+	return g_strchomp(line);
+}
+
+char *st_lines_next(StLines *lines)
+{
+	char *line = st_input_line(lines->input);
+	return line ? remove_colours(line) : NULL;
+}
+
+GStrv st_lines_split_head(const char *head)
+{
+	static const char byte_order_mark[] = "\xef\xbb\xbf";
+	if (head && g_str_has_prefix(head, byte_order_mark))
+		head += strlen(byte_order_mark);
+	GStrv lines = g_strsplit_set(head ? head : "", "\r\n", -1);
+	for (char **line = lines; *line; line++)
+		remove_colours(g_strchomp(*line));
+	return lines;
+}
+
 void st_lines_skip(StLines *lines)
 {
 	st_lines_skip_earlier(lines, st_input_line_number(lines->input), 1);

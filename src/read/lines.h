@@ -1,10 +1,14 @@
-/* What the readers of text share: the account of the lines that they used and skipped. */
+/*
+ * What the readers of text share. A saved trace often has prompts, prose or colours round its
+ * lines, so a reader skips what it does not know. This module gives it the lines, counts those that
+ * it used and skipped, and tells the user at the end.
+ */
 #pragma once
 
 #include "read/reader.h"
 
 typedef struct {
-	StInput *input; /* Read it with st_input_line(). */
+	StInput *input;
 	StNotes *notes;
 	const char *expected;
 	uint64_t used, skipped, first_skipped;
@@ -15,6 +19,11 @@ bool st_lines_open(StLines *lines, const char *path, const char *expected, StNot
 		   GError **error);
 /* Also after a failed open. */
 void st_lines_clear(StLines *lines);
+
+/* As st_input_line(), without a terminal's colour codes. */
+char *st_lines_next(StLines *lines);
+/* For a recognizer: the lines of a file's `head`, as st_lines_next() gives them. NULL has none. */
+GStrv st_lines_split_head(const char *head);
 
 /* Both count the line that was read last. Blank lines and headers are neither. */
 static inline void st_lines_use(StLines *lines)
