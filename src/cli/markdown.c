@@ -1,5 +1,7 @@
 /* docs/parameters.md. */
 #include "cli/help.h"
+#include "convert/pipeline.h"
+#include "write/names.h"
 
 static const char introduction[] =
 	"# Parameters\n\n"
@@ -61,10 +63,13 @@ static void append_section(GString *out, const char *title, const char *text,
 void st_markdown_append_parameters(GString *out, const GPtrArray *commands)
 {
 	const StParamSpec *none[] = {NULL}, *of_sources[] = {st_source_params, NULL};
-	StTables of_sinks = st_formats_filter_tables();
+	StTables of_filter = st_formats_filter_tables();
+	StTables of_sinks = {{st_names_params, ST_PIPELINE_PARAMS}};
 	g_string_append(out, introduction);
 	append_section(out, "filter.stacktrace.callstack and every sink", "Symbols and selection.",
-		       of_sinks.tables, none);
+		       of_filter.tables, none);
+	append_section(out, "Every sink", "The filter's events always have full names.",
+		       (const StParamSpec *[]){st_names_params, NULL}, none);
 	for (const StWriterClass *const *writer = st_writers; *writer; writer++) {
 		const char *path = (*writer)->default_path;
 		g_autofree char *title = g_strconcat("sink.stacktrace.", (*writer)->name, NULL);

@@ -21,6 +21,8 @@ StPipeline *st_pipeline_new(const StParams *params, StPipelineNeeds needs, StNot
 {
 	g_autoptr(StPipeline) pipeline = g_new0(StPipeline, 1);
 	pipeline->stages = g_ptr_array_new_with_free_func((GDestroyNotify)stage_free);
+	if (st_params_bool(params, "merge-names"))
+		consumer = prepend(pipeline, st_merge_names_new(consumer));
 	if (st_select_is_active(params)) {
 		StStage *select = st_select_new(params, notes, run, consumer, error);
 		if (!select)

@@ -24,6 +24,8 @@ StStage *st_backtrace_new(const char *const *globs, StEventKind kind, StConsumer
 StStage *st_sampled_new(StNotes *notes, StConsumer *next);
 /* Drops short calls. Depths and self times are right again only after st_select_new(). */
 StStage *st_duration_new(int64_t min_ns, StConsumer *next);
+/* Replaces the functions that share a short name with one function of that name. */
+StStage *st_merge_names_new(StConsumer *next);
 
 extern const StParamSpec st_select_params[];
 /* Whether `params` selects anything. */

@@ -5,8 +5,9 @@
 
 typedef struct StBinary {
 	const char *path;
-	const char *build_id; /* "" when the trace has none. */
-	uint64_t span;	      /* As recorded; 0 is unknown. */
+	const char *build_id;	   /* "" when the trace has none. */
+	const char *file_build_id; /* That of `image`, or NULL without one. */
+	uint64_t span;		   /* As recorded; 0 is unknown. */
 	int64_t used_ns;
 	StImage *image;
 	char *why;	   /* There is no image. */

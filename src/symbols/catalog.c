@@ -1,9 +1,7 @@
 #include "symbols/catalog.h"
 
-#include <libiberty/demangle.h>
-#include <stdlib.h>
-
 #include "base/text.h"
+#include "symbols/name.h"
 
 #define BLOCK_FUNCTIONS 1024
 
@@ -84,16 +82,17 @@ const char *st_catalog_keep(StCatalog *catalog, const char *text)
 
 static const char *keep_readable_name(StCatalog *catalog, const char *name)
 {
-	if (!catalog->demangle || name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
-		return st_catalog_keep(catalog, name);
+	g_autofree char *plain = catalog->demangle ? st_name_demangle(name) : NULL;
+	return st_catalog_keep(catalog, plain ? plain : name);
+}
 
-	const char *suffix = name + strcspn(name, "@");
-	g_autofree char *mangled = g_strndup(name, suffix - name);
-	g_autofree char *plain = cplus_demangle(mangled, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
-	if (!plain || strlen(plain) > ST_MAX_TEXT_BYTES)
-		return st_catalog_keep(catalog, name);
-	g_autofree char *whole = g_strconcat(plain, suffix, NULL);
-	return st_catalog_keep(catalog, whole);
+static const char *keep_short_name(StCatalog *catalog, const StFunction *function)
+{
+	/* A symbol that is too long for the demangler to print still has a tree. */
+	bool is_still_mangled = catalog->demangle && g_str_has_prefix(function->name, "_Z");
+	g_autofree char *text = st_name_shorten(
+		function->name, is_still_mangled ? function->name : function->mangled);
+	return text ? st_catalog_keep(catalog, text) : function->name;
 }
 
 static bool lies_under(const char *file, const char *directory)
@@ -144,6 +143,7 @@ static StFunction *add_function(StCatalog *catalog, const Key *key, const StLoca
 				   ? st_catalog_keep(catalog, location->name)
 				   : "",
 	};
+	function->short_name = keep_short_name(catalog, function);
 	g_hash_table_insert(catalog->by_spelling, g_memdup2(key, sizeof(*key)), function);
 	return function;
 }
@@ -153,7 +153,8 @@ static const char *or_empty(const char *text)
 	return text ? text : "";
 }
 
-const StFunction *st_catalog_intern(StCatalog *catalog, const StLocation *location)
+const StFunction *st_catalog_intern(StCatalog *catalog, const StLocation *location,
+				    const char *build_id)
 {
 	char number[24];
 	Key given = {or_empty(location->name), or_empty(location->binary), or_empty(location->file),
@@ -170,8 +171,10 @@ const StFunction *st_catalog_intern(StCatalog *catalog, const StLocation *locati
 		     st_catalog_keep(catalog, given.binary), st_catalog_keep(catalog, given.file),
 		     st_catalog_keep(catalog, given.category), given.line};
 	function = g_hash_table_lookup(catalog->by_spelling, &shown);
-	if (!function)
+	if (!function) {
 		function = add_function(catalog, &shown, location);
+		function->build_id = build_id;
+	}
 	if (!key_equal(&given, &shown)) {
 		const char **strings[] = {&given.name, &given.binary, &given.file, &given.category};
 		for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)

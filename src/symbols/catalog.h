@@ -10,5 +10,7 @@ typedef struct StCatalog StCatalog;
 StCatalog *st_catalog_new(const StParams *params, GError **error);
 void st_catalog_free(StCatalog *catalog);
 
-const StFunction *st_catalog_intern(StCatalog *catalog, const StLocation *location);
+/* `build_id` lasts as long as the catalog. Only that of a function's first call is kept. */
+const StFunction *st_catalog_intern(StCatalog *catalog, const StLocation *location,
+				    const char *build_id);
 const char *st_catalog_keep(StCatalog *catalog, const char *text);

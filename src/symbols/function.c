@@ -1,6 +1,7 @@
 #include "symbols/function.h"
 
 #include "base/text.h"
+#include "symbols/name.h"
 
 size_t st_function_bare_length(const char *name)
 {
@@ -14,57 +15,37 @@ size_t st_function_bare_length(const char *name)
 	return strlen(name);
 }
 
-/* The name of a C++ template's instance begins with its return type. */
-static const char *skip_return_type(const char *name)
+static bool matches_between(const char *const *globs, const char *start, const char *end)
 {
-	const char *start = name;
-	int open = 0;
-	for (const char *at = name; *at; at++) {
-		bool begins_word = at == name || at[-1] == ' ' || at[-1] == ':';
-		if (!open && (begins_word ? g_str_has_prefix(at, "operator") : *at == '('))
-			break;
-		open += !!strchr("<([{", *at) - !!strchr(">)]}", *at);
-		if (!open && *at == ' ')
-			start = at + 1;
-	}
-	return strchr(start, '(') && strchr(start, '<') ? start : name;
-}
-
-/* "f<int>" becomes "f". */
-static void cut_template_arguments(char *bare)
-{
-	int open = 0;
-	for (char *at = bare + strlen(bare); at-- > bare;) {
-		open += (*at == '>') - (*at == '<');
-		if (!open && *at == '<')
-			*at = '\0';
-		if (open <= 0)
-			return;
-	}
+	g_autofree char *text = g_strndup(start, end - start);
+	return st_text_matches(globs, g_strchomp(text));
 }
 
 bool st_function_matches(const StFunction *function, const char *const *globs)
 {
-	const char *name = function->name;
-	if (st_text_matches(globs, name))
+	const char *text = function->name;
+	if (st_text_matches(globs, text) || st_text_matches(globs, function->short_name))
 		return true;
-	if (!*globs || !strchr(name, '('))
+	if (!*globs || !strchr(text, '('))
 		return false;
-
-	g_autofree char *bare = g_strndup(name, st_function_bare_length(name));
-	size_t start = MIN((size_t)(skip_return_type(name) - name), strlen(bare));
-	if (st_text_matches(globs, name + start) || st_text_matches(globs, bare) ||
-	    st_text_matches(globs, bare + start))
+	if (matches_between(globs, text, text + st_function_bare_length(text)))
 		return true;
-	cut_template_arguments(bare + start);
-	return st_text_matches(globs, g_strchomp(bare + start));
+
+	g_auto(StName) name = {0};
+	return st_name_parse_text(&name, text) && *name.parameters == '(' &&
+	       (st_text_matches(globs, name.start) ||
+		matches_between(globs, name.start, name.parameters) ||
+		matches_between(globs, name.start, name.arguments));
 }
 
 int st_function_compare(const StFunction *a, const StFunction *b)
 {
 	int order = strcmp(a->name, b->name);
-	order = order ? order : strcmp(a->binary, b->binary);
-	order = order ? order : strcmp(a->file, b->file);
-	order = order ? order : (a->line > b->line) - (a->line < b->line);
+	if (!order)
+		order = strcmp(a->binary, b->binary);
+	if (!order)
+		order = strcmp(a->file, b->file);
+	if (!order)
+		order = (a->line > b->line) - (a->line < b->line);
 	return order ? order : strcmp(a->category, b->category);
 }

@@ -19,7 +19,18 @@ typedef struct {
 	const char *category; /* Such as a DTrace provider. */
 	uint64_t address;     /* In the binary's own addresses where the binary is known. */
 	const char *mangled;  /* The symbol that `name` was demangled from, if it was. */
+	/* Without types and parameters (see name.h), or `name` itself. Functions can share it. */
+	const char *short_name;
+	const char *build_id; /* Of the binary, in hex. Unknown where the tracer gave the name. */
 } StFunction;
+
+/* Which of its two names an output shows. A writer gets this from st_writer_names(). */
+typedef enum { ST_NAMES_FULL, ST_NAMES_SHORT } StNameForm;
+
+static inline const char *st_function_name(const StFunction *function, StNameForm names)
+{
+	return names == ST_NAMES_SHORT ? function->short_name : function->name;
+}
 
 /* A place in a function. */
 typedef struct {
@@ -51,7 +62,9 @@ static inline bool st_location_is_named(const StLocation *location)
 
 /* The length of a C++ name without its parameters; of any other, the whole. */
 size_t st_function_bare_length(const char *name);
-/* Whether a glob matches. A C++ name may lack its return type, parameters and template arguments.
+/*
+ * Whether a glob matches the full name, the short name, or a C++ name without its return type, its
+ * parameters or its own template arguments. This is slow: ask once for each function.
  */
 bool st_function_matches(const StFunction *function, const char *const *globs);
 /* An order for output, by name first. */

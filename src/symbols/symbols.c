@@ -34,6 +34,9 @@ const StParamSpec st_naming_params[] = {
 	{"symbol-map", ST_PARAM_MAPS, .fields = listing_fields,
 	 .help = "nm listings or kallsyms files, for what the binaries do not name."},
 	{"demangle", ST_PARAM_BOOL, "true", .help = "Make C++ and Rust names readable."},
+	{"merge-names", ST_PARAM_BOOL, "false",
+	 .help = "Count the functions of a binary that share a short name, such as overloads and a "
+		 "template's instances, as one function of that name."},
 	{"inlines", ST_PARAM_BOOL, "true", .help = "Show inlined functions in sampled stacks."},
 	{"source-url", ST_PARAM_MAPS, .fields = url_fields,
 	 .help = "Links each function to its code, by the first template that applies, such as "
@@ -171,7 +174,7 @@ void st_symbols_free(StSymbols *symbols)
 
 const StFunction *st_symbols_intern(StSymbols *symbols, const StLocation *location)
 {
-	return st_catalog_intern(symbols->catalog, location);
+	return st_catalog_intern(symbols->catalog, location, "");
 }
 
 const char *st_symbols_keep(StSymbols *symbols, const char *text)
@@ -246,6 +249,10 @@ StImage *st_symbols_image(StSymbols *symbols, StBinary *binary)
 		binary->why = g_strdup(error->message);
 	else if (!*binary->build_id)
 		check_unidentified(symbols, binary);
+	if (binary->image) {
+		g_autofree char *build_id = st_image_build_id(binary->image);
+		binary->file_build_id = st_symbols_keep(symbols, build_id);
+	}
 	return binary->image;
 }
 
@@ -286,6 +293,13 @@ static char *offset_name(const StBinary *binary, uint64_t address)
 			       address - (binary->image ? st_image_base(binary->image) : 0));
 }
 
+static const StFunction *intern_in(StSymbols *symbols, const StBinary *binary,
+				   const StLocation *location)
+{
+	return st_catalog_intern(symbols->catalog, location,
+				 binary->file_build_id ? binary->file_build_id : binary->build_id);
+}
+
 static void name_site(StSymbols *symbols, StSite *site, uint64_t address)
 {
 	StImage *image = st_symbols_image(symbols, site->binary);
@@ -320,7 +334,7 @@ static void name_site(StSymbols *symbols, StSite *site, uint64_t address)
 	} else if (!site->named && site->mapped) {
 		location.name = name = offset_name(site->binary, location.address);
 	}
-	site->function = st_symbols_intern(symbols, &location);
+	site->function = intern_in(symbols, site->binary, &location);
 }
 
 const StSite *st_symbols_site(StSymbols *symbols, StBinary *binary, uint64_t own_address,
@@ -367,9 +381,10 @@ const StFrame *st_symbols_frames(StSymbols *symbols, const StSite *site, size_t 
 		for (size_t i = 0; i < own->n_frames; i++) {
 			StScope scope = scopes ? g_array_index(scopes, StScope, i) : (StScope){0};
 			scope.function.binary = site->binary->path;
-			own->frames[i] = (StFrame){
-				i ? st_symbols_intern(symbols, &scope.function) : site->function,
-				st_symbols_keep(symbols, scope.file), scope.line, i > 0};
+			own->frames[i] =
+				(StFrame){i ? intern_in(symbols, site->binary, &scope.function)
+					    : site->function,
+					  st_symbols_keep(symbols, scope.file), scope.line, i > 0};
 		}
 	}
 	*n_frames = site->n_frames;

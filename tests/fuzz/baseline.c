@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 
 	StTrack track = {.process = &(StProcess){.name = ""}, .name = ""};
-	StFunction function = {0, 0, "parse", "", "", "", ""};
+	StFunction function = {0, 0, "parse", "", "", "", "", .short_name = "parse"};
 	StEvent event = {ST_EVENT_ENTER, .track = &track, .function = &function};
 	st_event_put(&writer->consumer, &event);
 	event.kind = ST_EVENT_LEAVE;

@@ -45,7 +45,7 @@ static void test_memory_is_bounded(const void *data)
 	g_autofree char(*names)[8] = g_malloc(N_FUNCTIONS * sizeof(*names));
 	for (int i = 0; i < N_FUNCTIONS; i++) {
 		g_snprintf(names[i], sizeof(*names), "f%d", i);
-		functions[i] = (StFunction){i, 0, names[i], "", "", "", ""};
+		functions[i] = (StFunction){i, 0, names[i], "", "", "", "", .short_name = names[i]};
 	}
 
 	g_autoptr(StParams) params =

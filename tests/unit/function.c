@@ -1,10 +1,12 @@
 #include "symbols/function.h"
 
-#include <glib.h>
+#include "symbols/name.h"
 
 static bool matches(const char *name, const char *glob)
 {
-	return st_function_matches(&(StFunction){.name = name}, (const char *[]){glob, NULL});
+	g_autofree char *brief = st_name_shorten(name, "");
+	return st_function_matches(&(StFunction){.name = name, .short_name = brief ? brief : name},
+				   (const char *[]){glob, NULL});
 }
 
 static void test_cxx_names_match_in_short(void)

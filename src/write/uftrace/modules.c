@@ -125,6 +125,7 @@ static Placed *place(StModules *modules, const StFunction *function)
 uint64_t st_modules_gap_address(StModules *modules)
 {
 	static const StFunction gap = {.name = "[gap]",
+				       .short_name = "[gap]",
 				       .binary = "stacktrace",
 				       .file = "",
 				       .url = "",
