@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "symbols/ranges.h"
+#include "symbols/split.h"
 
 #define MAX_NESTING 256
 
@@ -19,7 +20,9 @@ typedef struct {
 } Range;
 
 struct StDwarf {
-	Dwarf_Addr bias;
+	Dwarf_Addr bias; /* From the addresses in the DWARF to the binary's own. */
+	StSplit *split;	 /* NULL unless there are skeleton units. */
+	const char *missing_file;
 	GPtrArray *units;
 	GArray *unit_ranges; /* clang writes no .debug_aranges. */
 	GStringChunk *paths;
@@ -41,15 +44,16 @@ static void add_ranges(GArray *ranges, Unit *unit, Dwarf_Die *die)
 			g_array_append_val(ranges, range);
 }
 
-StDwarf *st_dwarf_new(Dwfl_Module *module)
+StDwarf *st_dwarf_new(Dwfl_Module *module, const char *path, const StImageSearch *search)
 {
-	Dwarf_Addr bias;
+	Dwarf_Addr bias, module_bias = 0;
+	dwfl_module_getelf(module, &module_bias);
 	Dwarf *file = dwfl_module_getdwarf(module, &bias);
 	if (!file)
 		return NULL;
 
 	StDwarf *dwarf = g_new0(StDwarf, 1);
-	dwarf->bias = bias;
+	dwarf->bias = bias - module_bias;
 	dwarf->units = g_ptr_array_new_with_free_func((GDestroyNotify)unit_free);
 	dwarf->unit_ranges = g_array_new(FALSE, FALSE, sizeof(Range));
 	dwarf->paths = g_string_chunk_new(4096);
@@ -59,6 +63,8 @@ StDwarf *st_dwarf_new(Dwfl_Module *module)
 	for (Dwarf_CU *cu = NULL; !dwarf_get_units(file, cu, &cu, NULL, &type, &die, NULL);) {
 		if (type != DW_UT_compile && type != DW_UT_skeleton)
 			continue;
+		if (type == DW_UT_skeleton && !dwarf->split)
+			dwarf->split = st_split_new(file, path, search);
 		Unit *unit = g_new0(Unit, 1);
 		unit->skeleton = unit->root = die;
 		g_ptr_array_add(dwarf->units, unit);
@@ -70,6 +76,7 @@ StDwarf *st_dwarf_new(Dwfl_Module *module)
 
 void st_dwarf_free(StDwarf *dwarf)
 {
+	g_clear_pointer(&dwarf->split, st_split_free);
 	g_ptr_array_unref(dwarf->units);
 	g_array_unref(dwarf->unit_ranges);
 	g_string_chunk_free(dwarf->paths);
@@ -91,6 +98,24 @@ static void index_functions(Unit *unit, Dwarf_Die *parent, unsigned nesting)
 	} while (!dwarf_siblingof(&die, &die));
 }
 
+const char *st_dwarf_missing_file(const StDwarf *dwarf)
+{
+	return dwarf->missing_file;
+}
+
+static void find_root(StDwarf *dwarf, Unit *unit)
+{
+	uint8_t type;
+	Dwarf_Die split;
+	if (dwarf_cu_info(unit->skeleton.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) ||
+	    type != DW_UT_skeleton)
+		return;
+	if (split.addr)
+		unit->root = split;
+	else if (!st_split_find(dwarf->split, &unit->skeleton, &unit->root) && !dwarf->missing_file)
+		dwarf->missing_file = st_split_file_name(&unit->skeleton);
+}
+
 static Unit *find_unit(StDwarf *dwarf, uint64_t address)
 {
 	const Range *range = st_ranges_find(dwarf->unit_ranges, address);
@@ -98,11 +123,7 @@ static Unit *find_unit(StDwarf *dwarf, uint64_t address)
 	if (!unit || unit->functions)
 		return unit;
 
-	uint8_t type;
-	Dwarf_Die split;
-	if (!dwarf_cu_info(unit->skeleton.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) &&
-	    type == DW_UT_skeleton && split.addr)
-		unit->root = split;
+	find_root(dwarf, unit);
 	unit->functions = g_array_new(FALSE, FALSE, sizeof(Range));
 	index_functions(unit, &unit->root, 0);
 	g_array_sort(unit->functions, st_ranges_compare);

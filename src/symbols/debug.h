@@ -5,12 +5,16 @@
 #include <glib.h>
 
 #include "symbols/function.h"
+#include "symbols/search.h"
 
 typedef struct StDwarf StDwarf;
 
-/* NULL when the module has none. */
-StDwarf *st_dwarf_new(Dwfl_Module *module);
+/* NULL when the module has none. `path`, the binary's, and `search` lead to its split DWARF. */
+StDwarf *st_dwarf_new(Dwfl_Module *module, const char *path, const StImageSearch *search);
 void st_dwarf_free(StDwarf *dwarf);
+
+/* The first .dwo file that a lookup needed and did not find; or NULL. */
+const char *st_dwarf_missing_file(const StDwarf *dwarf);
 
 /* Strings last as long as the StDwarf. */
 typedef struct {

@@ -1,76 +1,36 @@
 #include "symbols/image.h"
 
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
 #include <gelf.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
 #include "base/text.h"
 
-#define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
+/* How many file descriptors are left for the inputs and the outputs. */
+#define SPARE_DESCRIPTORS 128
 
 struct StImage {
 	char *path;
 	char *debug_path;
+	GStrv directories; /* Those of `debug-info-dir`. */
 	Dwfl_Callbacks callbacks;
 	Dwfl *dwfl;
 	Dwfl_Module *module;
 	Elf *elf;
+	GElf_Addr bias;	  /* From the file's own addresses to the module's. */
 	GArray *segments; /* The loadable ones. */
 	uint64_t base, end;
 	uint64_t frame_index_address;
+	StGoTable go;
 	StSymtab *symtab;
 	StDwarf *dwarf;
 	bool dwarf_is_read;
+	bool lacks_descriptor;
 };
-
-static GPtrArray *list_debug_directories(const StImageSearch *search)
-{
-	GPtrArray *directories = g_ptr_array_new_with_free_func(g_free);
-	for (const char *const *directory = search->directories; *directory; directory++)
-		g_ptr_array_add(directories, g_canonicalize_filename(*directory, NULL));
-	if (search->target_prefix) {
-		g_autofree char *root = g_canonicalize_filename(search->target_prefix, NULL);
-		g_ptr_array_add(directories, g_build_filename(root, SYSTEM_DEBUG_DIRECTORY, NULL));
-	}
-	g_ptr_array_add(directories, g_strdup(SYSTEM_DEBUG_DIRECTORY));
-	/* perf record keeps each binary that it saw there. */
-	g_ptr_array_add(directories, g_build_filename(g_get_home_dir(), ".debug", NULL));
-	g_ptr_array_add(directories, NULL);
-	return directories;
-}
-
-/* Whole binaries come before debug files, which have no code. */
-static GPtrArray *list_candidates(const StImageSearch *search, char **debug_directories,
-				  const char *path, const char *build_id)
-{
-	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-	const char *name = g_str_equal(path, ST_KERNEL_PATH) ? "vmlinux" : st_text_basename(path);
-	g_ptr_array_add(paths, search->target_prefix
-				       ? g_build_filename(search->target_prefix, path, NULL)
-				       : g_strdup(path));
-	for (const char *const *directory = search->directories; *directory; directory++) {
-		g_ptr_array_add(paths, g_build_filename(*directory, path, NULL));
-		g_ptr_array_add(paths, g_build_filename(*directory, name, NULL));
-	}
-	if (build_id) {
-		if (search->target_prefix)
-			g_ptr_array_add(paths, g_strdup(path));
-		/* The last forms are those of perf's cache. */
-		static const char *const endings[] = {"", ".debug", "/elf", "/vdso"};
-		for (char **directory = debug_directories; *directory; directory++)
-			for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
-				g_ptr_array_add(paths, g_strdup_printf("%s/.build-id/%.2s/%s%s",
-								       *directory, build_id,
-								       build_id + 2, endings[i]));
-	}
-	for (const char *const *directory = search->directories; *directory; directory++)
-		g_ptr_array_add(paths, g_strdup_printf("%s/%s.debug", *directory, name));
-	return paths;
-}
 
 char *st_image_build_id(StImage *image)
 {
@@ -103,25 +63,53 @@ static void read_segments(StImage *image)
 	image->base = MIN(image->base, image->end);
 }
 
-static StImage *open_file(const char *path, char **debug_directories, const char *build_id,
+/*
+ * libdw keeps each separate debug file open, and a whole system has thousands. So, like perf, this
+ * raises the limit on open files when it comes near. At the hard limit it does without the file.
+ */
+static int find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+			   const char *path, const char *link, GElf_Word checksum, char **found)
+{
+	int fd =
+		dwfl_standard_find_debuginfo(module, data, name, base, path, link, checksum, found);
+	struct rlimit limit;
+	if (fd < SPARE_DESCRIPTORS || getrlimit(RLIMIT_NOFILE, &limit) ||
+	    (rlim_t)fd + SPARE_DESCRIPTORS < limit.rlim_cur)
+		return fd;
+	limit.rlim_cur = MIN(2 * limit.rlim_cur, limit.rlim_max);
+	if ((rlim_t)fd + SPARE_DESCRIPTORS < limit.rlim_cur && !setrlimit(RLIMIT_NOFILE, &limit))
+		return fd;
+	((StImage *)*data)->lacks_descriptor = true;
+	g_clear_pointer(found, free);
+	close(fd);
+	return -1;
+}
+
+static StImage *open_file(const char *path, const StImageSearch *search, const char *build_id,
 			  GError **error)
 {
 	g_autoptr(StImage) image = g_new0(StImage, 1);
-	g_autofree char *directories = g_strjoinv(":", debug_directories);
+	g_auto(GStrv) debug_directories = st_search_debug_directories(search);
+	g_autofree char *joined = g_strjoinv(":", debug_directories);
 	image->path = g_canonicalize_filename(path, NULL);
-	image->debug_path = g_strconcat(":.debug:", directories, NULL);
+	image->debug_path = g_strconcat(":.debug:", joined, NULL);
+	image->directories = g_strdupv((char **)search->directories);
 	image->segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
 	image->callbacks = (Dwfl_Callbacks){
-		.find_debuginfo = dwfl_standard_find_debuginfo,
+		.find_debuginfo = find_debug_file,
 		.section_address = dwfl_offline_section_address,
 		.debuginfo_path = &image->debug_path,
 	};
 	image->dwfl = dwfl_begin(&image->callbacks);
-	image->module = dwfl_report_elf(image->dwfl, image->path, image->path, -1, 0, true);
+	/* Unlike dwfl_report_elf(), this closes the file once it has mapped it. */
+	image->module = dwfl_report_offline(image->dwfl, image->path, image->path, -1);
 	dwfl_report_end(image->dwfl, NULL, NULL);
-
-	GElf_Addr bias;
-	image->elf = image->module ? dwfl_module_getelf(image->module, &bias) : NULL;
+	if (image->module) {
+		void **data;
+		dwfl_module_info(image->module, &data, NULL, NULL, NULL, NULL, NULL, NULL);
+		*data = image;
+		image->elf = dwfl_module_getelf(image->module, &image->bias);
+	}
 	if (!image->elf) {
 		st_fail(error, ST_ERROR_FORMAT,
 			"%s cannot be read (%s); give a readable copy with `debug-info-dir`", path,
@@ -136,6 +124,7 @@ static StImage *open_file(const char *path, char **debug_directories, const char
 		return NULL;
 	}
 	read_segments(image);
+	image->go = st_go_table_find(image->elf);
 	return g_steal_pointer(&image);
 }
 
@@ -151,10 +140,9 @@ StImage *st_image_open_own_vdso(void)
 	if (fd < 0)
 		return NULL;
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+	StImageSearch nowhere = {.directories = (const char *[]){NULL}};
 	StImage *image =
-		write(fd, header, size) == size
-			? open_file(path, (char *[]){SYSTEM_DEBUG_DIRECTORY, NULL}, NULL, NULL)
-			: NULL;
+		write(fd, header, size) == size ? open_file(path, &nowhere, NULL, NULL) : NULL;
 	close(fd);
 	return image;
 }
@@ -166,6 +154,28 @@ bool st_image_is_anonymous(const char *path)
 		"/memfd:*", "/dev/zero*", "/SYSV*", "/anon_hugepage*", "/tmp/perf-*.map",
 		NULL};
 	return st_text_matches(globs, path);
+}
+
+static void explain_absence(const char *path, const char *expected_path, GError **error)
+{
+	if (g_str_equal(path, ST_VDSO_PATH))
+		st_fail(error, ST_ERROR_IO,
+			"it is not known to be the running kernel's; give the recording machine's "
+			"~/.debug with `debug-info-dir`");
+	else if (g_str_equal(path, ST_KERNEL_PATH))
+		st_fail(error, ST_ERROR_IO,
+			"it is not known to be the running kernel's; give the directory of vmlinux "
+			"with `debug-info-dir` or, for names alone, a copy of that boot's "
+			"/proc/kallsyms with `symbol-map`");
+	else if (st_search_is_deleted(path))
+		st_fail(error, ST_ERROR_IO,
+			"it was deleted or replaced while it ran; give a directory with that same "
+			"build as `debug-info-dir`");
+	else
+		st_fail(error, ST_ERROR_IO,
+			"%s is not found; give its place with `target-prefix` or `debug-info-dir`, "
+			"or its symbols with `symbol-map`",
+			expected_path);
 }
 
 StImage *st_image_open(const StImageSearch *search, const char *path, const char *build_id,
@@ -184,31 +194,20 @@ StImage *st_image_open(const StImageSearch *search, const char *path, const char
 	if (vdso && has_build_id(vdso, build_id))
 		return g_steal_pointer(&vdso);
 
-	g_autoptr(GPtrArray) directories = list_debug_directories(search);
-	g_autoptr(GPtrArray) candidates =
-		list_candidates(search, (char **)directories->pdata, path, build_id);
+	g_auto(GStrv) candidates = st_search_binary(search, path, build_id);
 	g_autoptr(GError) first_error = NULL;
-	for (size_t i = 0; i < candidates->len; i++) {
-		if (!g_file_test(candidates->pdata[i], G_FILE_TEST_IS_REGULAR))
+	for (char **candidate = candidates; *candidate; candidate++) {
+		if (!g_file_test(*candidate, G_FILE_TEST_IS_REGULAR))
 			continue;
-		StImage *image = open_file(candidates->pdata[i], (char **)directories->pdata,
-					   build_id, first_error ? NULL : &first_error);
+		StImage *image =
+			open_file(*candidate, search, build_id, first_error ? NULL : &first_error);
 		if (image)
 			return image;
 	}
-
 	if (first_error)
 		g_propagate_error(error, g_steal_pointer(&first_error));
-	else if (is_vdso || g_str_equal(path, ST_KERNEL_PATH))
-		st_fail(error, ST_ERROR_IO, "it is not known to be the running kernel's; give %s",
-			is_vdso ? "the recording machine's ~/.debug with `debug-info-dir`"
-				: "the directory of vmlinux with `debug-info-dir` or, for names "
-				  "alone, a copy of that boot's /proc/kallsyms with `symbol-map`");
 	else
-		st_fail(error, ST_ERROR_IO,
-			"%s is not found; give its place with `target-prefix` or `debug-info-dir`, "
-			"or its symbols with `symbol-map`",
-			(char *)candidates->pdata[0]);
+		explain_absence(path, candidates[0], error);
 	return NULL;
 }
 
@@ -218,6 +217,7 @@ void st_image_free(StImage *image)
 	g_clear_pointer(&image->dwarf, st_dwarf_free);
 	dwfl_end(image->dwfl);
 	g_array_unref(image->segments);
+	g_strfreev(image->directories);
 	g_free(image->debug_path);
 	g_free(image->path);
 	g_free(image);
@@ -305,16 +305,49 @@ const uint8_t *st_image_borrow_code(StImage *image, uint64_t address, size_t *si
 const StSymtab *st_image_borrow_symtab(StImage *image)
 {
 	if (!image->symtab)
-		image->symtab = st_symtab_from_module(image->module);
+		image->symtab = st_symtab_from_module(image->module, &image->go);
 	return image->symtab;
 }
 
 StDwarf *st_image_borrow_dwarf(StImage *image)
 {
 	if (!image->dwarf_is_read)
-		image->dwarf = st_dwarf_new(image->module);
+		image->dwarf = st_dwarf_new(
+			image->module, image->path,
+			&(StImageSearch){.directories = (const char *const *)image->directories});
 	image->dwarf_is_read = true;
 	return image->dwarf;
+}
+
+const StGoTable *st_image_borrow_go_table(const StImage *image)
+{
+	return &image->go;
+}
+
+Dwarf_Frame *st_image_find_frame(StImage *image, StFrameTable which, uint64_t address)
+{
+	Dwarf_Addr bias = 0;
+	Dwarf_CFI *table = which == ST_EH_FRAME ? dwfl_module_eh_cfi(image->module, &bias)
+						: dwfl_module_dwarf_cfi(image->module, &bias);
+	Dwarf_Frame *frame;
+	return table && !dwarf_cfi_addrframe(table, address + image->bias - bias, &frame) ? frame
+											  : NULL;
+}
+
+void st_image_explain_debug_info(const StImage *image, StNotes *notes)
+{
+	if (image->lacks_descriptor)
+		st_notes_add(notes,
+			     "some debug files were not read, since too many files are open; "
+			     "raise `ulimit -n`");
+	if (image->dwarf && st_dwarf_missing_file(image->dwarf))
+		st_notes_add(
+			notes,
+			"no inlined functions for parts of %s: its split DWARF, such as %s, is "
+			"not found; give the directory of the .dwo files or of %s.dwp with "
+			"`debug-info-dir`",
+			image->path, st_dwarf_missing_file(image->dwarf),
+			st_text_basename(image->path));
 }
 
 static int32_t word_at(StImage *image, uint64_t address)

@@ -1,19 +1,19 @@
-/* One ELF file of any architecture, with its debug information. Addresses are the file's own. */
+/*
+ * An image is one ELF file on this machine, of any architecture, with its debug information. It
+ * gives the file's segments, code, symbols, DWARF and call frame information, and reads each at
+ * first use. Every address here is the file's own, as `nm` prints it; space.h turns run-time
+ * addresses into these.
+ */
 #pragma once
 
 #include <elfutils/libdwfl.h>
 
 #include "base/error.h"
+#include "base/notes.h"
 #include "symbols/debug.h"
 #include "symbols/symtab.h"
 
 typedef struct StImage StImage;
-
-/* Where binaries and their debug files are looked for. */
-typedef struct {
-	const char *target_prefix;	/* Or NULL. */
-	const char *const *directories; /* Ends with NULL. */
-} StImageSearch;
 
 /*
  * Finds the file that a trace calls `path`. With a `build_id` (hex; trailing zeros may be
@@ -24,10 +24,6 @@ StImage *st_image_open(const StImageSearch *search, const char *path, const char
 void st_image_free(StImage *image);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StImage, st_image_free)
 
-/* Paths that stand for no file, and that st_image_open() knows where to look for. */
-#define ST_KERNEL_PATH "[kernel.kallsyms]"
-#define ST_VDSO_PATH "[vdso]"
-
 /* Whether a mapping's path is that of memory with no file: a JIT compiler's. */
 bool st_image_is_anonymous(const char *path);
 /* The vDSO of this process, whichever build it is; or NULL. */
@@ -37,7 +33,7 @@ char *st_image_build_id(StImage *image);
 
 /* The file that was opened on this machine. */
 const char *st_image_path(const StImage *image);
-/* Reported at the file's own addresses: for call frame information. */
+/* libdw's view of the file. Its addresses are not the file's own. */
 Dwfl_Module *st_image_borrow_module(StImage *image);
 Elf *st_image_borrow_elf(StImage *image);
 
@@ -55,5 +51,14 @@ const uint8_t *st_image_borrow_code(StImage *image, uint64_t address, size_t *si
 /* Both are read at first use. The second is NULL without debug information. */
 const StSymtab *st_image_borrow_symtab(StImage *image);
 StDwarf *st_image_borrow_dwarf(StImage *image);
+/* It has no functions unless this is a Go program. */
+const StGoTable *st_image_borrow_go_table(const StImage *image);
+/* Tells the user of the debug information that lookups so far have had to do without. */
+void st_image_explain_debug_info(const StImage *image, StNotes *notes);
+
+typedef enum { ST_EH_FRAME, ST_DEBUG_FRAME } StFrameTable;
+
+/* The call frame information at `address`, which the caller frees with free(); or NULL. */
+Dwarf_Frame *st_image_find_frame(StImage *image, StFrameTable which, uint64_t address);
 /* The start of the function around `address` by .eh_frame, which stripping leaves; or 0. */
 uint64_t st_image_function_start(StImage *image, uint64_t address);

@@ -320,6 +320,12 @@ static void name_site(StSymbols *symbols, StSite *site, uint64_t address)
 	StDwarf *dwarf = image ? st_image_borrow_dwarf(image) : NULL;
 	StInlining inlining =
 		dwarf ? st_dwarf_describe(dwarf, location.address, &location) : (StInlining){0};
+	StGoFunction go;
+	if (image && !location.file &&
+	    st_go_function_find(st_image_borrow_go_table(image), location.address, &go)) {
+		location.file = go.file;
+		location.line = go.line;
+	}
 	site->never_inlined = inlining.never_inlined;
 	site->hosts_none = inlining.hosts_none;
 	site->is_start = location.address == site->address;
@@ -335,6 +341,8 @@ static void name_site(StSymbols *symbols, StSite *site, uint64_t address)
 		location.name = name = offset_name(site->binary, location.address);
 	}
 	site->function = intern_in(symbols, site->binary, &location);
+	if (image)
+		st_image_explain_debug_info(image, symbols->notes);
 }
 
 const StSite *st_symbols_site(StSymbols *symbols, StBinary *binary, uint64_t own_address,

@@ -5,7 +5,8 @@
 #include "base/bytes.h"
 #include "symbols/ranges.h"
 
-static void add_functions(StSymtab *symtab, Dwfl_Module *module, bool has_thumb)
+static void add_functions(StSymtab *symtab, Dwfl_Module *module, GElf_Addr module_bias,
+			  bool has_thumb)
 {
 	int count = dwfl_module_getsymtab(module);
 	for (int i = 1; i < count; i++) {
@@ -26,6 +27,7 @@ static void add_functions(StSymtab *symtab, Dwfl_Module *module, bool has_thumb)
 		    (type == STT_NOTYPE && !(section.sh_flags & SHF_EXECINSTR)))
 			continue;
 
+		address -= module_bias;
 		g_autofree char *unversioned = g_strndup(name, strcspn(name, "@"));
 		StSymbol symbol = {
 			.start = has_thumb ? address & ~(uint64_t)1 : address,
@@ -34,7 +36,7 @@ static void add_functions(StSymtab *symtab, Dwfl_Module *module, bool has_thumb)
 			.rank = GELF_ST_BIND(entry.st_info) != STB_LOCAL,
 		};
 		symbol.end = symbol.sized ? st_ranges_end(symbol.start, entry.st_size)
-					  : section.sh_addr + bias + section.sh_size;
+					  : section.sh_addr + bias - module_bias + section.sh_size;
 		st_symtab_add(symtab, symbol);
 	}
 }
@@ -140,18 +142,23 @@ static void add_plt(StSymtab *symtab, Elf *elf, int machine)
 			add_slots(slots, elf, section, &header, symtab);
 	g_array_sort(slots, st_ranges_compare);
 
-	size_t names = 0;
-	elf_getshdrstrndx(elf, &names);
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const char *name = gelf_getshdr(section, &header)
-					   ? elf_strptr(elf, names, header.sh_name)
-					   : NULL;
-		if (name && (g_str_has_prefix(name, ".plt") || g_str_equal(name, ".iplt")))
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (st_section_is_plt(st_section_describe(elf, section, &header)))
 			add_stubs(symtab, section, &header, machine, slots);
+}
+
+/* They rank below the symbol table's, which tell an assembly function from its Go wrapper. */
+static void add_go_functions(StSymtab *symtab, const StGoTable *go)
+{
+	for (uint32_t i = 0; i < go->n_functions; i++) {
+		StGoFunction function = st_go_function_at_index(go, i);
+		if (*function.name && function.start < function.end)
+			st_symtab_add(symtab, (StSymbol){function.start, function.end,
+							 function.name, .sized = true, .rank = -1});
 	}
 }
 
-StSymtab *st_symtab_from_module(Dwfl_Module *module)
+StSymtab *st_symtab_from_module(Dwfl_Module *module, const StGoTable *go)
 {
 	StSymtab *symtab = st_symtab_new();
 	GElf_Addr bias;
@@ -160,7 +167,8 @@ StSymtab *st_symtab_from_module(Dwfl_Module *module)
 	if (!gelf_getehdr(elf, &header))
 		return symtab;
 
-	add_functions(symtab, module, header.e_machine == EM_ARM);
+	add_functions(symtab, module, bias, header.e_machine == EM_ARM);
+	add_go_functions(symtab, go);
 	st_symtab_sort(symtab);
 	if (header.e_machine == EM_X86_64 || header.e_machine == EM_AARCH64) {
 		add_plt(symtab, elf, header.e_machine);

@@ -4,6 +4,7 @@
 #include <elfutils/libdwfl.h>
 
 #include "base/error.h"
+#include "symbols/go.h"
 
 typedef struct {
 	uint64_t start, end;
@@ -18,8 +19,8 @@ size_t st_symbol_hot_length(const char *name);
 
 typedef struct StSymtab StSymtab;
 
-/* .symtab, else .dynsym and .gnu_debugdata; and the PLT stubs. */
-StSymtab *st_symtab_from_module(Dwfl_Module *module);
+/* From .symtab, else .dynsym and .gnu_debugdata; also the PLT stubs and Go's functions. */
+StSymtab *st_symtab_from_module(Dwfl_Module *module, const StGoTable *go);
 /* The output of nm (also with -S, -C or -l), System.map or kallsyms. */
 StSymtab *st_symtab_from_listing(const char *path, GError **error);
 

@@ -84,13 +84,10 @@ static StRule *convert(Dwarf_Frame *frame, StArch arch)
 	return rule;
 }
 
-static StRule *from_table(Dwarf_CFI *(*get_table)(Dwfl_Module *, Dwarf_Addr *), StImage *image,
-			  StArch arch, uint64_t address)
+static StRule *from_table(StFrameTable table, StImage *image, StArch arch, uint64_t address)
 {
-	Dwarf_Addr bias = 0;
-	Dwarf_CFI *table = get_table(st_image_borrow_module(image), &bias);
-	Dwarf_Frame *frame;
-	if (!table || dwarf_cfi_addrframe(table, address - bias, &frame))
+	Dwarf_Frame *frame = st_image_find_frame(image, table, address);
+	if (!frame)
 		return NULL;
 	StRule *rule = convert(frame, arch);
 	free(frame);
@@ -100,7 +97,7 @@ static StRule *from_table(Dwarf_CFI *(*get_table)(Dwfl_Module *, Dwarf_Addr *), 
 /* During sigreturn(), the pc is just past the trampoline's last instruction. */
 static StRule *from_ended_trampoline(StImage *image, StArch arch, uint64_t address)
 {
-	StRule *rule = from_table(dwfl_module_eh_cfi, image, arch, address - 1);
+	StRule *rule = from_table(ST_EH_FRAME, image, arch, address - 1);
 	if (rule && !rule->is_signal_frame)
 		g_clear_pointer(&rule, st_rule_free);
 	return rule;
@@ -115,30 +112,33 @@ static StRule *frameless(StArch arch, int64_t pushed_bytes)
 	return rule;
 }
 
+/*
+ * What x86-64's .plt has pushed at `offset`. Its first 16 bytes push twice and enter the dynamic
+ * linker; each later stub pushes its index, in the instruction that ends at its byte 11.
+ */
+static int64_t x86_stub_pushed_bytes(uint64_t offset)
+{
+	if (offset < 16)
+		return offset < 6 ? 8 : 16;
+	return offset % 16 < 11 ? 0 : 8;
+}
+
 /* Linkers describe no stubs on AArch64, and some describe none on x86-64. */
 static StRule *from_stub(StImage *image, StArch arch, uint64_t address)
 {
 	Elf *elf = st_image_borrow_elf(image);
-	size_t names = 0;
-	elf_getshdrstrndx(elf, &names);
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		GElf_Shdr header;
-		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
-		    address - header.sh_addr >= header.sh_size)
+		const char *name = st_section_describe(elf, section, &header);
+		if (!st_section_is_plt(name) || address - header.sh_addr >= header.sh_size)
 			continue;
-		const char *name = elf_strptr(elf, names, header.sh_name);
-		if (!name || !(g_str_has_prefix(name, ".plt") || g_str_equal(name, ".iplt")))
-			return NULL;
 
-		/* The first stub, which leads to the dynamic linker, pushes; on x86-64 all do. */
 		uint64_t offset = address - header.sh_addr;
 		if (!g_str_equal(name, ".plt"))
 			return frameless(arch, 0);
 		if (arch == ST_ARCH_X86_64)
-			return frameless(arch, offset < 6	  ? 8
-					       : offset < 16	  ? 16
-					       : offset % 16 < 11 ? 0
-								  : 8);
+			return frameless(arch, x86_stub_pushed_bytes(offset));
+		/* On AArch64 only the first stub, which leads to the dynamic linker, pushes. */
 		size_t size;
 		const uint8_t *code = st_image_borrow_code(image, header.sh_addr, &size);
 		StBytes before = st_bytes(code, offset < 32 ? MIN(offset, size) : 0);
@@ -148,6 +148,29 @@ static StRule *from_stub(StImage *image, StArch arch, uint64_t address)
 		return frameless(arch, 0);
 	}
 	return NULL;
+}
+
+/* A Go function has its return address above its frame on x86-64, and at its bottom on AArch64. */
+static StRule *from_go_table(StImage *image, StArch arch, uint64_t address)
+{
+	const StGoTable *table = st_image_borrow_go_table(image);
+	StGoFunction function;
+	if (!st_go_function_find(table, address, &function))
+		return NULL;
+	if (function.is_outermost)
+		return rule_new(ST_RULE_OUTERMOST, arch, NULL, 0);
+	if (function.switches_stacks)
+		return rule_new(ST_RULE_OTHER_STACK, arch, NULL, 0);
+
+	int64_t frame_bytes = st_go_frame_bytes(table, &function, address);
+	if (frame_bytes < 0)
+		return NULL;
+	if (arch == ST_ARCH_X86_64 || !frame_bytes)
+		return frameless(arch, frame_bytes);
+	StRule *rule =
+		rule_new(ST_RULE_CFA, arch, &(StPlace){ST_ARM_RA, .offset = -frame_bytes}, 1);
+	rule->cfa = (StPlace){ST_ARM_SP, .offset = frame_bytes};
+	return rule;
 }
 
 static bool code_is(StImage *image, uint64_t address, const char *wanted)
@@ -227,13 +250,15 @@ StRule *st_rule_new(StImage *image, StArch arch, uint64_t address, bool is_exact
 		return rule;
 	}
 
-	StRule *rule = from_table(dwfl_module_eh_cfi, image, arch, address);
+	StRule *rule = from_go_table(image, arch, address);
+	if (!rule)
+		rule = from_table(ST_EH_FRAME, image, arch, address);
 	if (!rule && is_exact)
 		rule = from_stub(image, arch, address);
 	if (!rule && is_exact)
 		rule = from_ended_trampoline(image, arch, address);
 	if (!rule)
-		rule = from_table(dwfl_module_dwarf_cfi, image, arch, address);
+		rule = from_table(ST_DEBUG_FRAME, image, arch, address);
 	if (!rule && header.e_entry && address - header.e_entry < ENTRY_BYTES &&
 	    g_str_has_prefix(st_text_basename(st_image_path(image)), "ld-"))
 		rule = rule_new(ST_RULE_OUTERMOST, arch, NULL, 0);

@@ -17,6 +17,7 @@ typedef struct {
 typedef enum {
 	ST_RULE_CFA,
 	ST_RULE_OUTERMOST,
+	ST_RULE_OTHER_STACK,   /* The caller's frame is on a stack that the sample did not copy. */
 	ST_RULE_FRAME_POINTER, /* Nothing is known of the code. */
 	ST_RULE_LINK_REGISTER, /* The same, but it has no frame record at this address. */
 } StRuleKind;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "symbols/unwind-rule.h"
+#include "symbols/x86.h"
 
 #define CACHE_BITS 14
 #define SIGNAL_REGISTERS_OFFSET 312
@@ -40,19 +41,25 @@ static const StRule unmapped = {ST_RULE_FRAME_POINTER, .problem = "address in no
 static const StRule generated = {ST_RULE_FRAME_POINTER, .problem = ST_PROBLEM_NO_RULES};
 static const StRule missing = {ST_RULE_FRAME_POINTER, .problem = "binary not found"};
 
-void st_snapshot_read_registers(StSnapshot *snapshot, uint64_t mask, StBytes values)
+enum { NONE = ST_REGISTERS, PC };
+
+/* DWARF's number for a register in perf's numbering; or NONE or PC. */
+static unsigned translate_register(StArch arch, unsigned number)
 {
-	enum { NONE = ST_REGISTERS, PC };
 	static const uint8_t x86[] = {0,    3,	  2,	1,    4, 5, 6,	7,  PC, NONE, NONE, NONE,
 				      NONE, NONE, NONE, NONE, 8, 9, 10, 11, 12, 13,   14,   15};
+	if (arch == ST_ARCH_X86_64)
+		return number < sizeof(x86) ? x86[number] : NONE;
+	return number == ST_REGISTERS ? PC : MIN(number, NONE);
+}
+
+void st_snapshot_read_registers(StSnapshot *snapshot, uint64_t mask, StBytes values)
+{
 	StRegisters *registers = &snapshot->registers;
 	registers->known = registers->pc = 0;
 	for (; mask && snapshot->arch != ST_ARCH_OTHER; mask &= mask - 1) {
-		unsigned bit = __builtin_ctzll(mask);
+		unsigned reg = translate_register(snapshot->arch, __builtin_ctzll(mask));
 		uint64_t value = st_bytes_u64(&values);
-		unsigned reg = snapshot->arch == ST_ARCH_X86_64
-				       ? (bit < sizeof(x86) ? x86[bit] : NONE)
-				       : (bit == ST_REGISTERS ? PC : MIN(bit, NONE));
 		if (reg == PC) {
 			registers->pc = value;
 		} else if (reg != NONE && !values.overrun) {
@@ -310,7 +317,7 @@ static bool step_over_arm_signal(Walk *walk)
 	return true;
 }
 
-/* Returns the problem. */
+/* Walks from frame to frame, and returns why it stopped early, or NULL. */
 static const char *follow(Walk *walk, GArray *addresses, size_t *count, bool *is_guessed)
 {
 	StUnwindState *state = &walk->state;
@@ -332,6 +339,8 @@ static const char *follow(Walk *walk, GArray *addresses, size_t *count, bool *is
 		if_unmapped = ST_PROBLEM_CORRUPT;
 		if (rule->kind == ST_RULE_OUTERMOST)
 			return NULL;
+		if (rule->kind == ST_RULE_OTHER_STACK)
+			return "Go switched stacks";
 		bool may_be_trampoline =
 			rule->is_signal_frame || rule->kind == ST_RULE_FRAME_POINTER;
 		if (may_be_trampoline && step_over_arm_signal(walk))
@@ -345,6 +354,34 @@ static const char *follow(Walk *walk, GArray *addresses, size_t *count, bool *is
 			if_unmapped = rule->problem;
 	}
 	return ST_PROBLEM_CORRUPT;
+}
+
+/*
+ * Makes the pc and the stack pointer agree where the instruction at the pc has run already: a call
+ * is undone, and after any other change to the frame the pc moves on. Returns false after a return,
+ * whose address now lies below the copy of the stack.
+ */
+static bool reconcile(Walk *walk)
+{
+	StUnwindState *state = &walk->state;
+	size_t size;
+	const uint8_t *code = st_space_borrow_code(walk->space, state->registers.pc, &size);
+	StX86Instruction instruction = st_x86_decode(st_bytes(code, size));
+	uint64_t next = state->registers.pc + instruction.size, pushed;
+	switch (instruction.effect) {
+	case ST_X86_OTHER:
+		break;
+	case ST_X86_MOVE:
+		state->registers.pc = next;
+		break;
+	case ST_X86_CALL:
+		if (st_unwind_load(state, walk->floor, &pushed) && pushed == next)
+			state->registers.values[walk->sp] = walk->floor += 8;
+		break;
+	case ST_X86_RETURN:
+		return false;
+	}
+	return true;
 }
 
 StUnwound st_unwind(StUnwinder *unwinder, StSpace *space, const StSnapshot *snapshot)
@@ -368,9 +405,15 @@ StUnwound st_unwind(StUnwinder *unwinder, StSpace *space, const StSnapshot *snap
 
 	/* All frames but a leaf's hold a return address, so more than this is a loop. */
 	g_array_set_size(unwinder->addresses, snapshot->stack.left / 8 + 4);
-	StUnwound unwound = {(uint64_t *)unwinder->addresses->data};
+	uint64_t *addresses = (uint64_t *)unwinder->addresses->data;
+	StUnwound unwound = {addresses};
 	bool is_guessed = false;
-	unwound.problem = follow(&walk, unwinder->addresses, &unwound.n_addresses, &is_guessed);
+	if (is_x86 && snapshot->is_precise && !reconcile(&walk))
+		unwound = (StUnwound){addresses, 1, "precise sample at a return"};
+	else
+		unwound.problem =
+			follow(&walk, unwinder->addresses, &unwound.n_addresses, &is_guessed);
+	addresses[0] = snapshot->registers.pc;
 	unwinder->guessed_stacks += is_guessed;
 	return unwound;
 }

@@ -19,6 +19,8 @@ typedef struct {
 	StArch arch;
 	StRegisters registers;
 	StBytes stack; /* From the stack pointer up. */
+	/* As with Intel's PEBS: the other registers are from after the instruction at the pc. */
+	bool is_precise;
 } StSnapshot;
 
 /* Takes a 64-bit word for each bit of `mask`, which is in perf's numbering. */

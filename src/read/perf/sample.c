@@ -47,13 +47,12 @@ static Fields parse(const struct perf_event_attr *attr, StBytes bytes)
 static StArch find_arch(const char *name, uint64_t mask)
 {
 	const uint64_t x86_mask = 0xff0fff, arm_mask = 0x1ffffffff;
-	if (!name)
-		return mask == x86_mask			   ? ST_ARCH_X86_64
-		       : (mask & 0xffffffffff) == arm_mask ? ST_ARCH_AARCH64
-							   : ST_ARCH_OTHER;
-	return g_str_equal(name, "x86_64")				    ? ST_ARCH_X86_64
-	       : g_str_equal(name, "aarch64") || g_str_equal(name, "arm64") ? ST_ARCH_AARCH64
-									    : ST_ARCH_OTHER;
+	if (name ? g_str_equal(name, "x86_64") : mask == x86_mask)
+		return ST_ARCH_X86_64;
+	if (name ? g_str_equal(name, "aarch64") || g_str_equal(name, "arm64")
+		 : (mask & 0xffffffffff) == arm_mask)
+		return ST_ARCH_AARCH64;
+	return ST_ARCH_OTHER;
 }
 
 /* With `--call-graph lbr`, the CPU keeps the innermost calls: at most 32, and often fewer. */
@@ -95,6 +94,8 @@ void st_perf_sample_read_stack(const StPerfHeader *header, const StPerfRecord *r
 		if (fields.abi == PERF_SAMPLE_REGS_ABI_64)
 			snapshot.arch = find_arch(header->arch, attr->sample_regs_user);
 		st_snapshot_read_registers(&snapshot, attr->sample_regs_user, fields.registers);
+		snapshot.is_precise = is_in_user && record->misc & PERF_RECORD_MISC_EXACT_IP &&
+				      snapshot.registers.pc == origin->ip;
 		st_chain_add_unwound(chain, st_machine_space(machine, origin->pid), &snapshot);
 	} else if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK &&
 		   fields.branches.left) {
