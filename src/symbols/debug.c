@@ -204,6 +204,16 @@ static bool hosts_inlined(Dwarf_Die *parent, unsigned nesting)
 	return false;
 }
 
+bool st_dwarf_find_function(StDwarf *dwarf, uint64_t *address, Dwarf_Die *die)
+{
+	*address -= dwarf->bias;
+	Unit *unit = find_unit(dwarf, *address);
+	const Range *range = unit ? st_ranges_find(unit->functions, *address) : NULL;
+	if (range)
+		*die = range->die;
+	return range && range->start == *address;
+}
+
 StInlining st_dwarf_describe(StDwarf *dwarf, uint64_t address, StLocation *function)
 {
 	StInlining inlining = {0};

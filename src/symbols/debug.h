@@ -30,5 +30,7 @@ typedef struct {
 
 /* Fills in the name and declaration of the function whose machine code is at `address`. */
 StInlining st_dwarf_describe(StDwarf *dwarf, uint64_t address, StLocation *function);
+/* Finds the function that starts at `*address`, and turns that into an address of the DWARF. */
+bool st_dwarf_find_function(StDwarf *dwarf, uint64_t *address, Dwarf_Die *die);
 /* Of StScope: that function, then those inlined at `address`. Never empty. */
 GArray *st_dwarf_scopes(StDwarf *dwarf, uint64_t address);

@@ -73,6 +73,12 @@ const StSymbol *st_symtab_find(const StSymtab *symtab, uint64_t address)
 	return st_ranges_find(symtab->symbols, address);
 }
 
+const StSymbol *st_symtab_list(const StSymtab *symtab, size_t *count)
+{
+	*count = symtab->symbols->len;
+	return (const StSymbol *)symtab->symbols->data;
+}
+
 size_t st_symbol_hot_length(const char *name)
 {
 	const char *cold = strstr(name, ".cold");

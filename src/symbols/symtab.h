@@ -33,3 +33,5 @@ void st_symtab_add(StSymtab *symtab, StSymbol symbol);
 /* Must come between adding and finding. */
 void st_symtab_sort(StSymtab *symtab);
 const StSymbol *st_symtab_find(const StSymtab *symtab, uint64_t address);
+/* All the symbols, by address. */
+const StSymbol *st_symtab_list(const StSymtab *symtab, size_t *count);
