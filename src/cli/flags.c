@@ -1,4 +1,5 @@
 #include "cli/flags.h"
+#include "symbols/name.h"
 
 #include <string.h>
 
@@ -154,10 +155,9 @@ static void add_strings(GVariantBuilder *list, const char *text)
 	const char *start = text;
 	int depth = g_file_test(text, G_FILE_TEST_EXISTS) ? INT_MAX / 2 : 0;
 	for (; *text; text++) {
-		bool begins_word = text == start || !(g_ascii_isalnum(text[-1]) || text[-1] == '_');
-		if (begins_word && g_str_has_prefix(text, "operator")) {
-			text += strlen("operator");
-			text += strspn(text, "<>=-") - 1;
+		size_t operator_length = st_name_operator_length(start, text);
+		if (operator_length) {
+			text += operator_length - 1;
 			continue;
 		}
 		depth += !!strchr("<([{", *text) - !!strchr(">)]}", *text);

@@ -6,6 +6,7 @@
 
 #include "base/slots.h"
 #include "write/first-events.h"
+#include "write/names.h"
 #include "write/writer.h"
 
 /* A double holds microseconds to the nanosecond well beyond this. */
@@ -38,6 +39,7 @@ typedef struct {
 	StSlots functions, tracks;
 	GPtrArray *order;
 	int64_t origin_ns;
+	StNameForm names;
 } Chrome;
 
 static void function_clear(Function *function)
@@ -53,10 +55,10 @@ static void add_member(GString *args, const char *name, const char *value)
 	}
 }
 
-static void describe_function(Function *text, const StFunction *function)
+static void describe_function(Function *text, const StFunction *function, StNameForm names)
 {
 	g_autoptr(GString) head = g_string_new(",\n{\"name\":");
-	st_text_append_json(head, function->name);
+	st_text_append_json(head, st_function_name(function, names));
 	if (*function->category)
 		st_text_append_json(g_string_append(head, ",\"cat\":"), function->category);
 
@@ -72,7 +74,7 @@ static inline const Function *find_function(Chrome *chrome, const StFunction *fu
 {
 	Function *text = st_slots_get(&chrome->functions, function->index);
 	if (G_UNLIKELY(!text->bytes))
-		describe_function(text, function);
+		describe_function(text, function, chrome->names);
 	return text;
 }
 
@@ -303,7 +305,11 @@ static bool chrome_finish(StWriter *writer, GError **error G_GNUC_UNUSED)
 static StWriter *chrome_open(const StWriterContext *context, GError **error G_GNUC_UNUSED)
 {
 	Chrome *chrome = g_new(Chrome, 1);
-	*chrome = (Chrome){{{put}}, context->output, context->run, .order = g_ptr_array_new()};
+	*chrome = (Chrome){{{put}},
+			   context->output,
+			   context->run,
+			   .order = g_ptr_array_new(),
+			   .names = st_writer_names(context, ST_FOR_PROGRAM)};
 	st_slots_init(&chrome->functions, sizeof(Function), (GDestroyNotify)function_clear);
 	st_slots_init(&chrome->tracks, sizeof(Track), (GDestroyNotify)track_clear);
 	return &chrome->writer;

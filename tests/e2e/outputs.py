@@ -1,9 +1,13 @@
 """Reads our text and uftrace's replay, which are laid out alike."""
 
 import collections
+import contextlib
+import os
+import pty
 import re
+import subprocess
 
-from harness import need, run
+from harness import babeltrace_command, component, need, plugin_env, run
 
 LINE = re.compile(r"^(.*?)\[\s*(\d+)\] \| ( *)(.*)$")
 
@@ -41,3 +45,18 @@ def stacks(calls):
 def uftrace(command, directory, *options):
     return run(need("uftrace"), command, "--no-pager", "--color=no", "-d", directory,
                *options).stdout
+
+
+def on_terminal(name, trace, env=None, **params):
+    """What a sink writes when its standard output is a terminal."""
+    reader, writer = pty.openpty()
+    text = b""
+    with subprocess.Popen(babeltrace_command(trace, *component("sink", name, **params)),
+                          stdout=writer, env=plugin_env(TERM="xterm", **(env or {}))) as process:
+        os.close(writer)
+        # A terminal passes its text on piece by piece, and ends it with EIO.
+        with open(reader, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+            while piece := terminal.read(65536):
+                text += piece
+    assert process.returncode == 0
+    return text.decode().replace("\r\n", "\n")

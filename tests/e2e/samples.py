@@ -84,6 +84,9 @@ def differences_from_perf(path):
     for sample in ours:
         expected = [(name, offset + ((name, offset) == (libc, trampoline - 1)))
                     for name, offset in theirs[sample.time, sample.tid]]
+        # perf cannot leave some kernels' vDSO; then our stack must go on to its end.
+        if expected and expected[-1][0] == "[vdso]" and not sample.problem:
+            expected += sample.places[len(expected):] or [None]
         if sample.places != expected:
             different.append((sample, expected))
     return len(ours), different

@@ -119,7 +119,7 @@ def take(directory, arch_name, *flags):
     return Run(arch_name, program, maps, snapshots)
 
 
-def perf_data(taken, snapshots=None):
+def perf_data(taken, snapshots=None, **sample):
     data = PerfData(taken.arch)
     data.event(regs=ARCHES[taken.arch].mask,
                sample_type=IP | TID | TIME | PERIOD | CALLCHAIN | REGS_USER | STACK_USER)
@@ -128,5 +128,5 @@ def perf_data(taken, snapshots=None):
         data.mmap(path, start, end - start, offset)
     for index, snapshot in enumerate(snapshots or taken.snapshots):
         data.sample(snapshot.pc, regs=snapshot.registers, stack=snapshot.stack,
-                    time=(index + 1) * 1000000)
+                    time=(index + 1) * 1000000, **sample)
     return data

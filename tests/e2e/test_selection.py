@@ -1,18 +1,14 @@
 """Selection, marks, and the layout of the text."""
 
-import contextlib
 import json
-import os
-import pty
 import re
-import subprocess
 
 import pytest
 
 import synthetic
-from harness import (PROGRAMS, ROOT, babeltrace_command, build, calls, callstack, chrome_calls,
-                     component, plugin_env, python, sink, strict_json, trees)
-from outputs import bodies, uftrace
+from harness import (PROGRAMS, ROOT, build, calls, callstack, chrome_calls, python, sink,
+                     strict_json, trees)
+from outputs import bodies, on_terminal, uftrace
 from recorder import FAST, VERBOSE
 
 
@@ -113,25 +109,12 @@ def naps(lttng, scenarios):
     return lttng.record(scenarios, "naps")
 
 
-def on_terminal(trace, env, **params):
-    reader, writer = pty.openpty()
-    subprocess.run(babeltrace_command(trace, *component("sink", "text", **params)), stdout=writer,
-                   env=plugin_env(TERM="xterm", **env), check=True)
-    os.close(writer)
-    text = b""
-    # A terminal passes its text on piece by piece, and ends it with EIO.
-    with open(reader, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
-        while piece := terminal.read(65536):
-            text += piece
-    return text.decode()
-
-
 @pytest.mark.parametrize("env, params, is_red", [
     ({"NO_COLOR": ""}, {}, True), ({"NO_COLOR": "1"}, {}, False),
     ({"NO_COLOR": "1"}, {"color": "always"}, True), ({}, {"color": False}, False),
 ])
 def test_slow_calls_are_coloured_on_a_terminal(naps, env, params, is_red):
-    text = on_terminal(naps, env, **params)
+    text = on_terminal("text", naps, env, **params)
     assert bool(re.search(r"\x1b\[1;31m.* m?s\x1b\[0m .*nap\(\);", text)) == is_red
     assert ("\x1b" in text) == is_red and "\x1b" not in sink("text", naps).stdout
 

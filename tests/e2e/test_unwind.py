@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import pathlib
 import random
 import shutil
 
@@ -9,6 +10,7 @@ import pytest
 
 import snapshots
 from harness import build, message, need, run, sink, source
+from perfdata import EXACT_IP, USER
 from samples import differences_from_perf, perf_record, source_samples, stacks
 
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-Wl,-z,now")
@@ -21,6 +23,7 @@ BUILDS = {
 }
 # Around stepped(): main, two functions of libc, and _start.
 OUTER = 4
+SYSCALL = b"\x0f\x05"
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +32,8 @@ def take(tmp_path_factory):
         tmp_path_factory.mktemp("snapshots"), arch, *BUILDS[kind]))
 
 
-def write(taken, chosen=None):
-    return snapshots.perf_data(taken, chosen).file(taken.program.with_name("perf.data"))
+def write(taken, chosen=None, **sample):
+    return snapshots.perf_data(taken, chosen, **sample).file(taken.program.with_name("perf.data"))
 
 
 def mistakes(taken):
@@ -45,6 +48,26 @@ def mistakes(taken):
     ("aarch64", "debug_frame"), ("aarch64", "frame pointers"), ("aarch64", "signed returns")])
 def test_the_stack_is_true_at_every_instruction(take, arch, kind):
     assert mistakes(take(arch, kind)) == []
+
+
+@pytest.mark.parametrize("kind", ["lazy binding", "debug_frame"])
+def test_a_precise_sample_has_the_registers_from_after_its_instruction(take, kind):
+    taken = take("x86_64", kind)
+    pairs = list(zip(taken.snapshots, taken.snapshots[1:]))
+    late = [one._replace(registers=(*after.registers[:8], one.pc, *after.registers[9:]),
+                         stack=after.stack) for one, after in pairs]
+    found = source_samples(write(taken, late, misc=USER | EXACT_IP))
+    assert len(found) == len(pairs) > 400
+    content = functools.cache(lambda path: pathlib.Path(path).read_bytes())
+    for (one, after), ours in zip(pairs, found):
+        path, offset = ours.places[0]
+        # A step over a system call runs more than that one instruction.
+        if content(path).startswith(SYSCALL, offset):
+            continue
+        if len(after.truth) < len(one.truth):
+            assert (ours.frames, ours.problem) == ([one.pc], "precise sample at a return")
+        else:
+            assert (ours.frames[:-OUTER], ours.problem) == (one.truth, None)
 
 
 def test_aarch64_lazy_binding_is_true_or_marked(take):

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "read/scan.h"
+#include "symbols/name.h"
 
 #define MAX_COLUMNS ST_DTRACE_MAX_FIELDS
 
@@ -190,8 +191,7 @@ static char *function_end(char *start)
 			depth -= depth > 0;
 		else if (!depth &&
 			 !(at > start && at[-1] == ')' && g_str_has_prefix(at, " const")) &&
-			 !(at - start >= 8 && !memcmp(at - 8, "operator", 8) &&
-			   g_ascii_isalpha(at[1])))
+			 !(at - start >= 8 && st_name_operator_length(start, at - 8)))
 			return at;
 	}
 }

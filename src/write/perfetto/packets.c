@@ -38,6 +38,7 @@ struct StPackets {
 	StSlots functions;
 	uint32_t next_iid;
 	uint64_t n_clamped;
+	StNameForm names;
 };
 
 /* The starts of a packet, and of the one message in it. */
@@ -100,10 +101,10 @@ static void start_sequence(StPackets *packets, unsigned sequence)
 	close_packet(packets, open, at);
 }
 
-StPackets *st_packets_new(StOutput *output, int64_t shift_ns)
+StPackets *st_packets_new(StOutput *output, int64_t shift_ns, StNameForm names)
 {
 	StPackets *packets = g_new(StPackets, 1);
-	*packets = (StPackets){output, shift_ns, .next_iid = FIRST_FUNCTION_IID};
+	*packets = (StPackets){output, shift_ns, .names = names, .next_iid = FIRST_FUNCTION_IID};
 	st_slots_init(&packets->functions, sizeof(Interned), NULL);
 	/* Perfetto guesses a file's format from words near its start: put ours there. */
 	start_sequence(packets, 0);
@@ -171,10 +172,11 @@ static G_GNUC_NO_INLINE void intern(StPackets *packets, unsigned sequence, Inter
 	interned->sequences |= 1 << sequence;
 
 	uint32_t iid = interned->iid;
+	const char *name = st_function_name(function, packets->names);
 	Open open = open_packet(packets, sequence, PACKET_INTERNED_DATA,
-				strlen(function->name) + strlen(function->category) + strlen(file) +
+				strlen(name) + strlen(function->category) + strlen(file) +
 					strlen(function->url));
-	char *at = put_entry(open.message, INTERNED_EVENT_NAME, iid, function->name);
+	char *at = put_entry(open.message, INTERNED_EVENT_NAME, iid, name);
 	if (interned->has_category)
 		at = put_entry(at, INTERNED_CATEGORY, iid, function->category);
 	if (interned->has_url)

@@ -8,7 +8,7 @@
 typedef struct StPackets StPackets;
 
 /* `shift_ns` is added to every time. */
-StPackets *st_packets_new(StOutput *output, int64_t shift_ns);
+StPackets *st_packets_new(StOutput *output, int64_t shift_ns, StNameForm names);
 void st_packets_free(StPackets *packets);
 
 /* A track must be described before its events; describing it again renames it. A uuid is not 0. */

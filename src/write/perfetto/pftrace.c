@@ -53,10 +53,11 @@ static void track_clear(Track *track)
 	g_clear_pointer(&track->deep_uuids, g_array_unref);
 }
 
-StPftrace *st_pftrace_new(StOutput *output, StTimeUnit time_unit, int64_t shift_ns)
+StPftrace *st_pftrace_new(StOutput *output, StTimeUnit time_unit, int64_t shift_ns,
+			  StNameForm names)
 {
 	StPftrace *trace = g_new(StPftrace, 1);
-	*trace = (StPftrace){st_packets_new(output, shift_ns),
+	*trace = (StPftrace){st_packets_new(output, shift_ns, names),
 			     time_unit,
 			     shift_ns,
 			     .used = g_ptr_array_new(),

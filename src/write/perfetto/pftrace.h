@@ -10,7 +10,8 @@ typedef struct StPftrace StPftrace;
 /* Perfetto has no negative times. This is what to add to those of a trace that starts then. */
 int64_t st_pftrace_shift_ns(int64_t first_ns);
 
-StPftrace *st_pftrace_new(StOutput *output, StTimeUnit time_unit, int64_t shift_ns);
+StPftrace *st_pftrace_new(StOutput *output, StTimeUnit time_unit, int64_t shift_ns,
+			  StNameForm names);
 void st_pftrace_free(StPftrace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StPftrace, st_pftrace_free)
 

@@ -1,5 +1,6 @@
 #include "write/writer.h"
 
+#include "write/names.h"
 #include "write/perfetto/pftrace.h"
 
 typedef struct {
@@ -10,8 +11,9 @@ typedef struct {
 
 static void start(Perfetto *perfetto, int64_t shift_ns)
 {
-	perfetto->trace = st_pftrace_new(perfetto->context.output, perfetto->context.run->time_unit,
-					 shift_ns);
+	perfetto->trace =
+		st_pftrace_new(perfetto->context.output, perfetto->context.run->time_unit, shift_ns,
+			       st_writer_names(&perfetto->context, ST_FOR_PROGRAM));
 }
 
 static void put(StConsumer *consumer, const StEvent *event)

@@ -67,9 +67,10 @@ static const char *read_entry(StBaseline *baseline, const json_t *object)
 {
 	if (!json_is_string(json_object_get(object, "name")))
 		return "name";
+	const char *name_key = json_object_get(object, "full_name") ? "full_name" : "name";
 	StBaselineEntry entry = {
 		.function = {
-			.name = keep_text(baseline, object, "name"),
+			.name = keep_text(baseline, object, name_key),
 			.binary = keep_text(baseline, object, "binary"),
 			.file = keep_text(baseline, object, "file"),
 			.category = keep_text(baseline, object, "category"),

@@ -62,12 +62,12 @@ static void write_row(const Csv *csv, const StRow *row, const StRow *focus, cons
 		write_text(output, label);
 	}
 	if (csv->report->has_focus) {
-		write_text(output, focus->function->name);
+		write_text(output, st_function_name(focus->function, csv->report->names));
 		write_text(output, relation);
 	}
 	const StFunction *function = row->function;
 	if (function) {
-		write_text(output, function->name);
+		write_text(output, st_function_name(function, csv->report->names));
 		write_text(output, function->binary);
 		write_text(output, function->file);
 		write_number(output, function->line ? (int64_t)function->line : ST_UNKNOWN);

@@ -32,13 +32,16 @@ static void write_figure(StOutput *output, const int64_t *figures, StFigure figu
 }
 
 /* Opens an object. */
-static void write_function(StOutput *output, const StFunction *function)
+static void write_function(StOutput *output, const StFunction *function, StNameForm names)
 {
 	st_output_puts(output, "{\"name\": ");
 	if (function)
-		st_output_json(output, function->name);
+		st_output_json(output, st_function_name(function, names));
 	else
 		st_output_puts(output, "null");
+	/* A baseline is matched by full names. */
+	if (function && names == ST_NAMES_SHORT)
+		write_text(output, "full_name", function->name);
 	write_text(output, "binary", function ? function->binary : "");
 	write_text(output, "file", function ? function->file : "");
 	write_key(output, "line");
@@ -47,14 +50,14 @@ static void write_function(StOutput *output, const StFunction *function)
 	write_text(output, "url", function ? function->url : "");
 }
 
-static void write_links(StOutput *output, const char *key, const GPtrArray *links)
+static void write_links(StOutput *output, const char *key, const GPtrArray *links, StNameForm names)
 {
 	write_key(output, key);
 	st_output_puts(output, "[");
 	for (size_t i = 0; i < links->len; i++) {
 		const StRow *link = links->pdata[i];
 		st_output_puts(output, i ? ", " : "");
-		write_function(output, link->function);
+		write_function(output, link->function, names);
 		write_figure(output, link->figures, ST_FIGURE_CALLS);
 		write_figure(output, link->figures, ST_FIGURE_TOTAL);
 		write_figure(output, link->figures, ST_FIGURE_SAMPLES);
@@ -65,7 +68,7 @@ static void write_links(StOutput *output, const char *key, const GPtrArray *link
 
 static void write_row(StOutput *output, const StReport *report, const StRow *row)
 {
-	write_function(output, row->function);
+	write_function(output, row->function, report->names);
 	for (StFigure figure = 0; figure < ST_FIGURES; figure++)
 		write_figure(output, row->figures, figure);
 	if (row->slowest_track)
@@ -83,8 +86,8 @@ static void write_row(StOutput *output, const StReport *report, const StRow *row
 		st_output_puts(output, "}");
 	}
 	if (row->callers) {
-		write_links(output, "callers", row->callers);
-		write_links(output, "callees", row->callees);
+		write_links(output, "callers", row->callers, report->names);
+		write_links(output, "callees", row->callees, report->names);
 	}
 	st_output_puts(output, "}");
 }

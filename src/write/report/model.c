@@ -58,6 +58,7 @@ GPtrArray *st_section_list(const StSection *section)
 typedef struct {
 	StFigure figure;	 /* ST_FIGURES is the name. */
 	const StBaseline *since; /* If set, the order is by growth since then. */
+	StNameForm names;
 } Order;
 
 /* Where there are only samples, they stand in for time. */
@@ -80,7 +81,9 @@ static int compare_rows(const void *left, const void *right, void *data)
 			return sort_key(a, keys[i]) < sort_key(b, keys[i]) ? 1 : -1;
 	if (!a->function || !b->function)
 		return !a->function - !b->function;
-	return st_function_compare(a->function, b->function);
+	int by_name = strcmp(st_function_name(a->function, order->names),
+			     st_function_name(b->function, order->names));
+	return by_name ? by_name : st_function_compare(a->function, b->function);
 }
 
 void st_section_arrange(StSection *section, const StArrangement *arrangement)
@@ -107,6 +110,7 @@ void st_section_arrange(StSection *section, const StArrangement *arrangement)
 	Order order = {st_figure_by_param(arrangement->sort)};
 	if (g_str_equal(arrangement->sort, "change"))
 		order = (Order){ST_FIGURE_SELF, arrangement->baseline};
+	order.names = arrangement->names;
 	g_ptr_array_sort_with_data(section->shown, compare_rows, &order);
 	if (arrangement->top && arrangement->top < section->shown->len)
 		g_ptr_array_set_size(section->shown, (int)arrangement->top);

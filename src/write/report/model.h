@@ -75,6 +75,7 @@ typedef struct {
 	bool has_focus;
 	uint64_t top;
 	const StBaseline *baseline; /* For the order "change". */
+	StNameForm names;
 } StArrangement;
 
 void st_section_arrange(StSection *section, const StArrangement *arrangement);
@@ -84,6 +85,7 @@ typedef struct {
 	StSection *all;
 	GPtrArray *threads; /* Of StSection, in order; NULL unless `per-thread`. */
 	bool has_many_tracks, has_focus;
+	StNameForm names;
 	const StBaseline *baseline; /* Or NULL. */
 	GPtrArray *failures;	    /* Of printable text; NULL without budgets. */
 } StReport;

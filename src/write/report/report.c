@@ -1,5 +1,6 @@
 /* sink.stacktrace.report */
 #include "base/overlap.h"
+#include "write/names.h"
 #include "write/report/focus.h"
 #include "write/report/gate.h"
 #include "write/sample-kinds.h"
@@ -105,7 +106,8 @@ static bool compare(Report *report, GError **error)
 static void arrange(const StWriterContext *context, const StReport *result)
 {
 	StArrangement arrangement = {st_params_string(context->params, "sort"), result->has_focus,
-				     st_params_int(context->params, "top"), result->baseline};
+				     st_params_int(context->params, "top"), result->baseline,
+				     result->names};
 	st_section_arrange(result->all, &arrangement);
 	for (size_t i = 0; result->threads && i < result->threads->len; i++)
 		st_section_arrange(result->threads->pdata[i], &arrangement);
@@ -138,12 +140,14 @@ static bool finish(StWriter *writer, GError **error)
 		return false;
 	st_sample_kinds_explain(&report->kinds, context->notes);
 
+	bool is_table = st_params_is(context->params, "format", "table");
 	StReport result = {
 		.run = context->run,
 		.all = &report->stats.all,
 		.threads = threads,
 		.has_many_tracks = report->stats.n_tracks > 1,
 		.has_focus = report->focus != NULL,
+		.names = st_writer_names(context, is_table ? ST_FOR_TERMINAL : ST_FOR_PROGRAM),
 		.baseline = report->baseline,
 	};
 	g_autoptr(GPtrArray) failures = st_gate_judge(report->gate, &result, context->notes);

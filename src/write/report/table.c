@@ -90,8 +90,10 @@ static void write_printable(StOutput *output, const char *text)
 
 static void write_name(const Table *table, const StFunction *function)
 {
-	write_printable(table->output, function ? function->name : "[no caller in the trace]");
-	if (!function || !g_hash_table_contains(table->shared_names, function->name))
+	const char *name = function ? st_function_name(function, table->report->names)
+				    : "[no caller in the trace]";
+	write_printable(table->output, name);
+	if (!g_hash_table_contains(table->shared_names, name))
 		return;
 
 	g_autoptr(GString) place = g_string_new(NULL);
@@ -264,22 +266,34 @@ static void write_gone(StOutput *output, const StBaseline *baseline)
 	st_output_puts(output, ".\n");
 }
 
-static GHashTable *find_shared_names(const StSection *section)
+static GHashTable *find_shared_names(const StSection *section, StNameForm names)
 {
 	g_autoptr(GPtrArray) rows = st_section_list(section);
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
 	GHashTable *shared = g_hash_table_new(g_str_hash, g_str_equal);
 	for (size_t i = 0; i < rows->len; i++) {
-		char *name = (char *)((StRow *)rows->pdata[i])->function->name;
+		char *name = (char *)st_function_name(((StRow *)rows->pdata[i])->function, names);
 		if (!g_hash_table_add(seen, name))
 			g_hash_table_add(shared, name);
 	}
 	return shared;
 }
 
+static bool hides_differences(const Table *table)
+{
+	const GPtrArray *rows = table->report->all->shown;
+	for (size_t i = 0; table->report->names == ST_NAMES_SHORT && i < rows->len; i++) {
+		const StFunction *function = ((StRow *)rows->pdata[i])->function;
+		if (function->short_name != function->name &&
+		    g_hash_table_contains(table->shared_names, function->short_name))
+			return true;
+	}
+	return false;
+}
+
 void st_report_write_table(StOutput *output, const StReport *report)
 {
-	g_autoptr(GHashTable) shared_names = find_shared_names(report->all);
+	g_autoptr(GHashTable) shared_names = find_shared_names(report->all, report->names);
 	Table table = {output, report, .shared_names = shared_names};
 	for (size_t i = 0; report->threads && i < report->threads->len; i++)
 		write_section(&table, report->threads->pdata[i]);
@@ -290,6 +304,10 @@ void st_report_write_table(StOutput *output, const StReport *report)
 		write_section(&table, report->all);
 
 	write_summary(output, report);
+	if (hides_differences(&table))
+		st_output_puts(output,
+			       "Some functions share a short name: names=full tells them apart, "
+			       "and merge-names adds them up.\n");
 	if (report->baseline) {
 		write_rates(output, report->baseline);
 		write_gone(output, report->baseline);

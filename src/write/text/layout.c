@@ -2,6 +2,7 @@
 
 #include "base/slots.h"
 #include "model/trail.h"
+#include "write/names.h"
 #include "write/text/columns.h"
 
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
 struct StLayout {
 	StOutput *out;
 	StColumns columns;
+	StNameForm names;
 	bool source_lines;
 	const char *const *backtraces;
 	bool has_backtraces;
@@ -52,6 +54,7 @@ StLayout *st_layout_new(const StWriterContext *context)
 	*layout = (StLayout){
 		.out = context->output,
 		.notes = context->notes,
+		.names = st_writer_names(context, ST_FOR_TERMINAL),
 		.source_lines = st_params_bool(params, "source-lines"),
 		.backtraces = st_params_strings(params, "backtrace"),
 		.order = g_ptr_array_new(),
@@ -94,10 +97,13 @@ static void put_number(StLayout *layout, const char *before, uint64_t number)
 static void describe_function(StLayout *layout, Function *text, const StFunction *function)
 {
 	text->call = g_string_new(NULL);
-	st_text_append_printable(text->call, function->name);
+	const char *name = st_function_name(function, layout->names);
+	st_text_append_printable(text->call, name);
+	/* A short name has no parameters: the brackets of "operator()" are not those. */
+	bool is_short = name != function->name;
 	text->name_bytes = text->call->len;
-	text->bare_bytes = st_function_bare_length(text->call->str);
-	if (!g_str_has_suffix(function->name, ")") && !strstr(function->name, ") "))
+	text->bare_bytes = is_short ? text->call->len : st_function_bare_length(text->call->str);
+	if (is_short || (!g_str_has_suffix(name, ")") && !strstr(name, ") ")))
 		g_string_append(text->call, "()");
 	if (layout->source_lines && function->line)
 		text->source = g_strdup_printf("%s:%u", function->file, function->line);
@@ -377,7 +383,7 @@ void st_layout_put(StLayout *layout, const StLine *line)
 		st_columns_put(&layout->columns, &track->left, &event->time_ns, 0, 0, 0);
 		open_comment(layout);
 		st_output_puts(layout->out, "the calls above ran inside ");
-		put_text(layout, event->function->name);
+		put_text(layout, st_function_name(event->function, layout->names));
 		close_comment(layout);
 		st_trail_push(&track->trail, event);
 	} else {

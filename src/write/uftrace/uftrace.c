@@ -1,6 +1,7 @@
 /* sink.stacktrace.uftrace. Records need their final depth, so they are written at the end. */
 
 #include "base/uftrace-format.h"
+#include "write/names.h"
 #include "write/uftrace/records.h"
 
 enum {
@@ -133,7 +134,7 @@ static StWriter *uftrace_open(const StWriterContext *context, GError **error G_G
 		{{put}},
 		*context,
 		st_spool_new(st_folder_draft_path(context->folder)),
-		st_modules_new(),
+		st_modules_new(st_writer_names(context, ST_FOR_PROGRAM)),
 	};
 	st_records_init(&uftrace->records, context->folder, uftrace->modules);
 	return &uftrace->writer;

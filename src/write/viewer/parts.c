@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/slots.h"
+#include "write/names.h"
 #include "write/perfetto/pftrace.h"
 
 typedef struct {
@@ -198,7 +199,8 @@ static bool write_part(Parts *parts, const StWriterContext *context, StCutter *c
 	g_autoptr(StOutput) output = st_folder_add(context->folder, path, error);
 	if (!output)
 		return false;
-	g_autoptr(StPftrace) trace = st_pftrace_new(output, context->run->time_unit, shift_ns);
+	g_autoptr(StPftrace) trace = st_pftrace_new(output, context->run->time_unit, shift_ns,
+						    st_writer_names(context, ST_FOR_LABEL));
 	parts->trace = trace;
 	parts->span = st_cutter_part_span(cutter, part);
 	parts->filled = (StSpan){INT64_MAX, INT64_MIN};
