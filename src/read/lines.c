@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
+
 bool st_lines_open(StLines *lines, const char *path, const char *expected, StNotes *notes,
 		   GError **error)
 {
@@ -35,7 +37,14 @@ static char *remove_colours(char *line)
 char *st_lines_next(StLines *lines)
 {
 	char *line = st_input_line(lines->input);
-	return line ? remove_colours(line) : NULL;
+	if (!line)
+		return NULL;
+	remove_colours(line);
+	/* What a terminal or a web page leaves after the text. */
+	if (G_UNLIKELY(st_lines_is_cut(lines)) && *line)
+		lines->ends_in_prompt =
+			strchr("$#%>`", line[strlen(line) - 1]) || g_str_equal(line, "^C");
+	return line;
 }
 
 GStrv st_lines_split_head(const char *head)
@@ -58,10 +67,20 @@ void st_lines_skip_earlier(StLines *lines, uint64_t first, uint64_t count)
 {
 	if (count && (!lines->skipped || first < lines->first_skipped))
 		lines->first_skipped = first;
+	if (count)
+		lines->last_skipped = MAX(lines->last_skipped, first + count - 1);
 	lines->skipped += count;
 }
 
-StReadStatus st_lines_end(StLines *lines, GError **error)
+void st_lines_lack(StLines *lines, uint64_t number, const char *how)
+{
+	if (!lines->lack) {
+		lines->lack = how;
+		lines->lack_line = number;
+	}
+}
+
+StReadStatus st_lines_end(StLines *lines, int64_t time_ns, StRecorder *recorder, GError **error)
 {
 	if (!st_input_check(lines->input, error))
 		return ST_READ_ERROR;
@@ -73,6 +92,13 @@ StReadStatus st_lines_end(StLines *lines, GError **error)
 			lines->expected);
 		return ST_READ_ERROR;
 	}
+	uint64_t last = st_input_line_number(lines->input);
+	if (st_lines_is_cut(lines) && lines->last_skipped == last && !lines->ends_in_prompt)
+		st_lines_lack(lines, last, "it ends in the middle of that line");
+	if (lines->lack)
+		st_record_incomplete(recorder, time_ns,
+				     "%s is cut or damaged at line %" PRIu64 ": %s",
+				     st_text_basename(name), lines->lack_line, lines->lack);
 	if (lines->skipped == 1)
 		st_notes_add(lines->notes, "%s: skipped 1 line that is no record: line %" PRIu64,
 			     name, lines->first_skipped);

@@ -11,7 +11,10 @@ typedef struct {
 	StInput *input;
 	StNotes *notes;
 	const char *expected;
-	uint64_t used, skipped, first_skipped;
+	uint64_t used, skipped, first_skipped, last_skipped;
+	bool ends_in_prompt;
+	const char *lack; /* The first that st_lines_lack() was told, and its line. */
+	uint64_t lack_line;
 } StLines;
 
 /* `expected` completes "expected ...": what the input should be, with a sample line. */
@@ -42,5 +45,18 @@ static inline bool st_lines_time_is_cut(int64_t first_ns, int64_t next_ns)
 	return first_ns >= 0 && next_ns - first_ns >= MAX(least_digit_ns, first_ns);
 }
 
-/* After the last line: notes the skipped lines. A read error, or no used line, is an error. */
-StReadStatus st_lines_end(StLines *lines, GError **error);
+/* Whether the line that was read last has no line end, so that it may be cut. */
+static inline bool st_lines_is_cut(const StLines *lines)
+{
+	return st_input_line_is_cut(lines->input);
+}
+
+/* Says that the text is cut or damaged at a line, and how: "it ends inside a stack". */
+void st_lines_lack(StLines *lines, uint64_t number, const char *how);
+
+/*
+ * After the last line and the last record, whose time is `time_ns`. It notes the skipped lines, and
+ * puts what the text lacks: a last line that was cut and skipped counts as such. A read error, or
+ * no used line, is an error.
+ */
+StReadStatus st_lines_end(StLines *lines, int64_t time_ns, StRecorder *recorder, GError **error);

@@ -51,3 +51,17 @@ static inline bool st_scan_number(char **at, int64_t *value)
 	*value = sum;
 	return true;
 }
+
+/* A whole word of up to 16 hexadecimal digits, with no "0x". */
+static inline bool st_scan_hex_word(char **at, uint64_t *value)
+{
+	char *end = *at;
+	uint64_t sum = 0;
+	for (; g_ascii_isxdigit(*end); end++)
+		sum = sum << 4 | (*end <= '9' ? *end - '0' : (*end | 0x20) - 'a' + 10);
+	if (end == *at || end - *at > 16 || (*end && !st_scan_is_blank(*end)))
+		return false;
+	*at = end;
+	*value = sum;
+	return true;
+}

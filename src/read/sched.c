@@ -381,6 +381,12 @@ void st_sched_lose(StSched *sched, int64_t cpu, int64_t from_ns)
 		st_heap_add(&sched->losses, from_ns, cpu, find_cpu(sched, cpu));
 }
 
+void st_sched_lose_since_last(StSched *sched, int64_t cpu)
+{
+	const Cpu *known = find_cpu(sched, cpu);
+	st_sched_lose(sched, cpu, known ? known->last_ns : -ST_TIME_LIMIT_NS);
+}
+
 bool st_sched_has_name(const StSched *sched, int64_t tid)
 {
 	const Thread *thread = look_up(sched, tid);

@@ -65,6 +65,8 @@ void st_sched_forget(StSched *sched, int64_t tid);
  * ends at once.
  */
 void st_sched_lose(StSched *sched, int64_t cpu, int64_t from_ns);
+/* For a loss that is learnt only at its end: it began after the CPU's last event. */
+void st_sched_lose_since_last(StSched *sched, int64_t cpu);
 
 /* Whether an event has named the thread, and so its ST_RECORD_THREAD_NAME was put here. */
 bool st_sched_has_name(const StSched *sched, int64_t tid);

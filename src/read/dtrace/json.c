@@ -46,7 +46,7 @@ static const char *text_of(const json_t *object, const char *key)
 	return json_string_value(json_object_get(object, key));
 }
 
-static bool add_frames(StDtraceFrames *frames, const json_t *object)
+static bool add_frames(StTextFrames *frames, const json_t *object)
 {
 	static const char *const keys[] = {"stack-frames", "ustack-frames"};
 	size_t before = frames->locations->len;
@@ -61,7 +61,7 @@ static bool add_frames(StDtraceFrames *frames, const json_t *object)
 	return frames->locations->len > before;
 }
 
-static void add_key(StDtraceFrames *frames, const json_t *key)
+static void add_key(StTextFrames *frames, const json_t *key)
 {
 	static const char *const names[] = {"value", "sym", "usym", "mod", "umod"};
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
@@ -108,7 +108,7 @@ static bool put_aggregation(StDtraceJson *json, const json_t *item, StRecorder *
 			st_dtrace_probes_put_stack(json->probes, json->frames->locations, weight,
 						   recorder);
 		is_used |= has_stack && weight >= 0;
-		st_dtrace_frames_empty(json->frames);
+		st_text_frames_empty(json->frames);
 	}
 	return is_used;
 }
@@ -162,7 +162,7 @@ static bool put_object(StDtraceJson *json, const json_t *object, StRecorder *rec
 		has_stack |= add_frames(json->frames, json_array_get(items, i));
 	if (has_stack)
 		st_dtrace_probes_put_stack(json->probes, json->frames->locations, 0, recorder);
-	st_dtrace_frames_empty(json->frames);
+	st_text_frames_empty(json->frames);
 	bool is_used = put_aggregation(json, object, recorder) || probe.name || has_stack;
 	for (size_t i = 0; i < json_array_size(items); i++)
 		is_used |= put_aggregation(json, json_array_get(items, i), recorder);

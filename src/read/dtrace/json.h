@@ -19,7 +19,7 @@ bool st_dtrace_json_begins(const char *text, size_t size);
 typedef struct {
 	StLines *lines;
 	StDtraceProbes *probes;
-	StDtraceFrames *frames;
+	StTextFrames *frames;
 	uint64_t newlines; /* Consumed here, and so not counted by the input. */
 	unsigned returns;  /* The CRs that came last. */
 } StDtraceJson;

@@ -264,7 +264,7 @@ bool st_dtrace_probes_drop(StDtraceProbes *probes, const char *message)
 	return true;
 }
 
-void st_dtrace_probes_finish(StDtraceProbes *probes, StRecorder *recorder)
+int64_t st_dtrace_probes_finish(StDtraceProbes *probes, StRecorder *recorder)
 {
 	if (probes->has_begun)
 		put_drops(probes, probes->latest_ns, recorder);
@@ -278,4 +278,5 @@ void st_dtrace_probes_finish(StDtraceProbes *probes, StRecorder *recorder)
 			     " times), so its calls are wrong: DTrace printed one CPU after "
 			     "another; use `dtrace -x temporal`, or sort the lines by time",
 			     probes->input_name, probes->out_of_order);
+	return probes->latest_ns;
 }

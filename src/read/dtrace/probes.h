@@ -39,4 +39,5 @@ void st_dtrace_probes_put_stack(StDtraceProbes *probes, const GArray *frames, ui
 				StRecorder *recorder);
 /* "5 drops on CPU 1" and its kin. Returns false for any other message. */
 bool st_dtrace_probes_drop(StDtraceProbes *probes, const char *message);
-void st_dtrace_probes_finish(StDtraceProbes *probes, StRecorder *recorder);
+/* Returns the latest time of any record. */
+int64_t st_dtrace_probes_finish(StDtraceProbes *probes, StRecorder *recorder);

@@ -17,7 +17,7 @@ typedef struct {
 	StReader reader;
 	StLines lines;
 	StDtraceProbes *probes;
-	StDtraceFrames frames;
+	StTextFrames frames;
 	StDtraceText *text;
 	StDtraceJson json;
 	bool is_json;
@@ -65,8 +65,8 @@ static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 		}
 	}
 	st_dtrace_text_finish(reader->text, &batch->recorder);
-	st_dtrace_probes_finish(reader->probes, &batch->recorder);
-	return st_lines_end(&reader->lines, error);
+	int64_t last_ns = st_dtrace_probes_finish(reader->probes, &batch->recorder);
+	return st_lines_end(&reader->lines, last_ns, &batch->recorder, error);
 }
 
 static StReader *reader_open(const char *path, const StParams *given, StNotes *notes,
@@ -88,7 +88,7 @@ static StReader *reader_open(const char *path, const StParams *given, StNotes *n
 	Reader *reader = g_new(Reader, 1);
 	*reader = (Reader){{.stream = lines.input}, lines};
 	reader->probes = st_dtrace_probes_new(&reader->reader, st_input_name(lines.input), notes);
-	st_dtrace_frames_init(&reader->frames);
+	st_text_frames_init(&reader->frames);
 	reader->text = st_dtrace_text_new(&reader->lines, reader->probes, &reader->frames,
 					  g_steal_pointer(&columns));
 	reader->json = (StDtraceJson){&reader->lines, reader->probes, &reader->frames};
@@ -99,7 +99,7 @@ static void reader_free(StReader *base)
 {
 	Reader *reader = (Reader *)base;
 	st_dtrace_text_free(reader->text);
-	st_dtrace_frames_clear(&reader->frames);
+	st_text_frames_clear(&reader->frames);
 	st_dtrace_probes_free(reader->probes);
 	st_lines_clear(&reader->lines);
 	g_free(reader);

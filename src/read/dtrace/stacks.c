@@ -20,7 +20,7 @@ typedef struct {
 struct StDtraceStacks {
 	StLines *lines;
 	StDtraceProbes *probes;
-	StDtraceFrames *frames;
+	StTextFrames *frames;
 	unsigned blanks; /* Since the last other line. */
 
 	/* The row that is being read. */
@@ -39,7 +39,7 @@ struct StDtraceStacks {
 	uint64_t held_line;
 };
 
-StDtraceStacks *st_dtrace_stacks_new(StLines *lines, StDtraceProbes *probes, StDtraceFrames *frames)
+StDtraceStacks *st_dtrace_stacks_new(StLines *lines, StDtraceProbes *probes, StTextFrames *frames)
 {
 	StDtraceStacks *stacks = g_new(StDtraceStacks, 1);
 	*stacks = (StDtraceStacks){lines,
@@ -169,7 +169,7 @@ void st_dtrace_stacks_end(StDtraceStacks *stacks, StRecorder *recorder)
 	} else {
 		st_lines_skip_earlier(stacks->lines, stacks->first_line, stacks->n_lines);
 	}
-	st_dtrace_frames_empty(stacks->frames);
+	st_text_frames_empty(stacks->frames);
 	g_ptr_array_set_size(stacks->keys, 0);
 	stacks->n_lines = stacks->n_frames = 0;
 	stacks->has_histogram = false;
@@ -254,7 +254,7 @@ static void add_frame(StDtraceStacks *stacks, const Line *line)
 	/* What passed for a first frame was a key, such as func() gives. */
 	if (stacks->n_frames == 1 && stacks->indent + KEY_OUTDENT == line->indent) {
 		g_ptr_array_add(stacks->keys, g_strdup(stacks->first_frame->str));
-		st_dtrace_frames_empty(stacks->frames);
+		st_text_frames_empty(stacks->frames);
 		stacks->n_frames = 0;
 	}
 	if (!stacks->n_frames++) {

@@ -11,8 +11,7 @@
 typedef struct StDtraceStacks StDtraceStacks;
 
 /* The arguments outlive the result. */
-StDtraceStacks *st_dtrace_stacks_new(StLines *lines, StDtraceProbes *probes,
-				     StDtraceFrames *frames);
+StDtraceStacks *st_dtrace_stacks_new(StLines *lines, StDtraceProbes *probes, StTextFrames *frames);
 void st_dtrace_stacks_free(StDtraceStacks *stacks);
 
 /* Takes a histogram's bucket, which would pass for a line of `dtrace -F`; false for any other. */

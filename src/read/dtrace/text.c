@@ -20,7 +20,7 @@ struct StDtraceText {
 	bool follows_probe;
 };
 
-StDtraceText *st_dtrace_text_new(StLines *lines, StDtraceProbes *probes, StDtraceFrames *frames,
+StDtraceText *st_dtrace_text_new(StLines *lines, StDtraceProbes *probes, StTextFrames *frames,
 				 StDtraceLayout *columns)
 {
 	StDtraceText *text = g_new0(StDtraceText, 1);

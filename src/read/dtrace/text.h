@@ -8,7 +8,7 @@
 typedef struct StDtraceText StDtraceText;
 
 /* Takes `columns`, which is NULL or outranks all headers. The others outlive the result. */
-StDtraceText *st_dtrace_text_new(StLines *lines, StDtraceProbes *probes, StDtraceFrames *frames,
+StDtraceText *st_dtrace_text_new(StLines *lines, StDtraceProbes *probes, StTextFrames *frames,
 				 StDtraceLayout *columns);
 void st_dtrace_text_free(StDtraceText *text);
 

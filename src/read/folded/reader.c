@@ -105,7 +105,7 @@ static void put_stack(Reader *reader, char *stack, uint64_t weight, StRecorder *
 	reader->time_ns = MIN(reader->time_ns + (int64_t)record.period_ns, ST_TIME_LIMIT_NS);
 }
 
-static StReadStatus end(Reader *reader, GError **error)
+static StReadStatus end(Reader *reader, StRecorder *recorder, GError **error)
 {
 	const char *name = st_input_name(reader->lines.input);
 	if (reader->lines.used && reader->two_weight_lines == reader->lines.used) {
@@ -120,7 +120,7 @@ static StReadStatus end(Reader *reader, GError **error)
 			     "%s: the weights of %" PRIu64 " stacks were rounded to whole numbers; "
 			     "scale=%" PRIu64 " keeps three more digits",
 			     name, reader->rounded_lines, multiply(reader->scale, 1000));
-	return st_lines_end(&reader->lines, error);
+	return st_lines_end(&reader->lines, reader->time_ns, recorder, error);
 }
 
 static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
@@ -128,7 +128,7 @@ static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 	Reader *reader = (Reader *)base;
 	char *line = st_lines_next(&reader->lines);
 	if (!line)
-		return end(reader, error);
+		return end(reader, &batch->recorder, error);
 	line = st_scan_blanks(line);
 	if (is_comment(line))
 		return ST_READ_MORE;

@@ -123,7 +123,7 @@ static StReadStatus end(Reader *reader, StRecorder *recorder, GError **error)
 			"first callees, which are shown before them: %" PRIu64
 			"; trace fewer tasks, or raise `tracing_thresh`",
 			name, late);
-	return st_lines_end(&reader->lines, error);
+	return st_lines_end(&reader->lines, 0, recorder, error);
 }
 
 static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)

@@ -1,28 +1,14 @@
 #include "read/perf-script/line.h"
 
-#include "base/text.h"
+#include "read/scan.h"
 
 #define NO_BRANCH ST_BRANCH_KINDS
-/* A thread's name has at most eight words, and few columns follow it. */
+/* The flags of a branch come after at most this many words. */
 #define MAX_HEAD_WORDS 24
-
-static char *skip_blanks(char *at)
-{
-	while (g_ascii_isspace(*at))
-		at++;
-	return at;
-}
-
-static char *word_end(char *at)
-{
-	while (*at && !g_ascii_isspace(*at))
-		at++;
-	return at;
-}
 
 static char *next_word(char *at)
 {
-	return skip_blanks(word_end(at));
+	return st_scan_blanks(st_scan_word(at));
 }
 
 /* If the words at `*at` are those of `phrase`, moves past them. A slash begins a remark. */
@@ -30,11 +16,11 @@ static bool take_phrase(char **at, const char *phrase)
 {
 	char *text = *at;
 	for (; *phrase; phrase++) {
-		if (*phrase == ' ' ? !g_ascii_isspace(*text) : *text != *phrase)
+		if (*phrase == ' ' ? !st_scan_is_blank(*text) : *text != *phrase)
 			return false;
-		text = *phrase == ' ' ? skip_blanks(text) : text + 1;
+		text = *phrase == ' ' ? st_scan_blanks(text) : text + 1;
 	}
-	if (*text && *text != '/' && !g_ascii_isspace(*text))
+	if (*text && *text != '/' && !st_scan_is_blank(*text))
 		return false;
 	*at = next_word(text);
 	return true;
@@ -42,43 +28,36 @@ static bool take_phrase(char **at, const char *phrase)
 
 static bool take_hex(char **at, uint64_t *value)
 {
-	char *end = *at;
-	for (*value = 0; g_ascii_isxdigit(*end); end++)
-		*value = *value << 4 | g_ascii_xdigit_value(*end);
-	if (end == *at || end - *at > 16 || end != word_end(end))
+	if (!st_scan_hex_word(at, value))
 		return false;
-	*at = skip_blanks(end);
+	*at = st_scan_blanks(*at);
 	return true;
 }
 
-/* Returns the end of an id, which perf prints as -1 when it is unknown; or NULL. */
-static char *parse_id(char *at, int64_t *id)
+static StBranchKind kind_of_letters(const bool has[static 128])
 {
-	char *end = at;
-	if (g_ascii_isdigit(at[*at == '-']))
-		*id = g_ascii_strtoll(at, &end, 10);
-	*id = *id < 0 || *id > INT32_MAX ? ST_ID_NONE : *id;
-	return end == at ? NULL : end;
+	bool is_far = has['s'] || has['i'];
+	if (has['c'] && has['y'])
+		return ST_BRANCH_INTERRUPT;
+	if (has['c'])
+		return is_far ? ST_BRANCH_SYSCALL : ST_BRANCH_CALL;
+	if (has['r'])
+		return is_far ? ST_BRANCH_IRET : ST_BRANCH_RETURN;
+	return has['B'] || has['E'] ? NO_BRANCH : ST_BRANCH_JUMP;
 }
 
 /* The letters that old versions print for every branch, and new ones for rare kinds. */
 static bool take_letters(char **at, StScriptLine *line)
 {
 	size_t length = strspn(*at, "bcrosyiABExghDt");
-	if (**at != 'b' || *at + length != word_end(*at))
+	if (**at != 'b' || *at + length != st_scan_word(*at))
 		return false;
 	bool has[128] = {false};
 	for (size_t i = 0; i < length; i++)
 		has[(uint8_t)(*at)[i]] = true;
-	bool is_far = has['s'] || has['i'];
 	line->starts = has['B'];
 	line->stops = has['E'];
-	line->branch = has['c']			     ? has['y'] ? ST_BRANCH_INTERRUPT
-						       : is_far ? ST_BRANCH_SYSCALL
-								: ST_BRANCH_CALL
-		       : has['r']		     ? is_far ? ST_BRANCH_IRET : ST_BRANCH_RETURN
-		       : line->starts || line->stops ? NO_BRANCH
-						     : ST_BRANCH_JUMP;
+	line->branch = kind_of_letters(has);
 	*at = next_word(*at);
 	return true;
 }
@@ -125,7 +104,7 @@ static void parse_names(char *text, StScriptPlace *place)
 		open += (*at == ')') - (*at == '(');
 		if (open)
 			continue;
-		if (at == text || g_ascii_isspace(at[-1])) {
+		if (at == text || st_scan_is_blank(at[-1])) {
 			*at = end[-1] = 0;
 			place->binary = known(at + 1);
 		}
@@ -137,138 +116,113 @@ static void parse_names(char *text, StScriptPlace *place)
 	place->has_offset = digits && take_hex(&digits, &place->offset);
 	if (place->has_offset)
 		*plus = 0;
+	place->has_symbol_column = *text != '\0';
 	place->symbol = known(text);
 }
 
-static bool parse_time(const char *word, StScriptLine *line)
+bool st_script_parse_place(char *text, StScriptPlace *place)
 {
-	const char *end = g_ascii_isdigit(*word)
-				  ? st_text_parse_decimal(word, ST_SECOND_NS, &line->time_ns)
-				  : NULL;
-	return end && memchr(word, '.', end - word) && (*end == ':' || g_ascii_isspace(*end));
-}
-
-/* "comm pid/tid [cpu]", from its end: a name can look like anything. */
-static void parse_thread(char **words, size_t count, StScriptLine *line)
-{
-	int64_t first = 0, second = 0;
-	char *end =
-		count && *words[count - 1] == '[' ? parse_id(words[count - 1] + 1, &first) : NULL;
-	if (end && *end == ']') {
-		line->cpu = first;
-		count--;
-	}
-	end = count ? parse_id(words[count - 1], &first) : NULL;
-	if (end && *end == '/' && parse_id(end + 1, &second)) {
-		line->pid = first;
-		line->tid = second;
-		count--;
-	} else if (end && g_ascii_isspace(*end)) {
-		line->tid = first;
-		count--;
-	}
-	if (count) {
-		*word_end(words[count - 1]) = 0;
-		line->comm = words[0];
-	}
+	*place = (StScriptPlace){0};
+	text = st_scan_blanks(text);
+	if (!take_hex(&text, &place->address))
+		return false;
+	parse_names(text, place);
+	return true;
 }
 
 /* "type 1 time 1.5 cpu 2 pid 3 tid 4 ip 0x5 code 7: Overflow packet" */
 static StScriptKind parse_error(char *at, StScriptLine *line)
 {
-	line->reason = "perf could not decode the trace";
-	while (*at) {
+	StScriptHead *head = &line->head;
+	*head = (StScriptHead){.pid = ST_ID_NONE, .tid = ST_ID_NONE, .cpu = ST_ID_NONE};
+	line->rest = "perf could not decode the trace";
+	for (; *at; at = next_word(at)) {
 		if (take_phrase(&at, "time")) {
-			line->has_time = parse_time(at, line);
+			head->has_time = st_script_parse_time(at, &head->time_ns) != NULL;
 		} else if (take_phrase(&at, "cpu")) {
-			parse_id(at, &line->cpu);
+			st_script_parse_id(at, &head->cpu);
 		} else if (take_phrase(&at, "pid")) {
-			parse_id(at, &line->pid);
+			st_script_parse_id(at, &head->pid);
 		} else if (take_phrase(&at, "tid")) {
-			parse_id(at, &line->tid);
+			st_script_parse_id(at, &head->tid);
 		} else if (take_phrase(&at, "code")) {
-			line->reason = *next_word(at) ? next_word(at) : line->reason;
+			if (*next_word(at))
+				line->rest = next_word(at);
 			break;
 		}
-		at = next_word(at);
 	}
 	return ST_SCRIPT_ERROR;
 }
 
-static bool is_other_event(char *word)
+/* What perf makes of a hardware trace's other packets, and its line of derived figures. */
+static bool is_ignored(const char *event)
 {
-	static const char *const names[] = {
-		"cbr:",	   "psb:",	    "mwait:",	   "pwre:",    "exstop:",
-		"pwrx:",   "evt:",	    "iflag:",	   "ptwrite:", "instructions:",
-		"cycles:", "transactions:", "PERF_RECORD_"};
+	static const char *const names[] = {"cbr",  "psb", "mwait", "pwre",    "exstop",
+					    "pwrx", "evt", "iflag", "ptwrite", "metric"};
+	size_t length = strcspn(event, ":");
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-		if (*word == *names[i] && g_str_has_prefix(word, names[i]))
+		if (*event == *names[i] && length == strlen(names[i]) &&
+		    !memcmp(event, names[i], length))
 			return true;
 	return false;
 }
 
-static StScriptKind parse_branch(char *at, char *target, StScriptLine *line)
+static char *find_arrow(char *text)
 {
-	if (!target)
-		return ST_SCRIPT_NO_TARGET;
-	if (!take_hex(&target, &line->to.address))
-		return ST_SCRIPT_UNKNOWN;
-	char *rate = strstr(target, " IPC: ");
-	if (rate)
-		*rate = 0;
-	line->has_symbols = *at != 0;
-	parse_names(at, &line->from);
-	parse_names(target, &line->to);
-	return ST_SCRIPT_BRANCH;
+	for (char *at = text; (at = strstr(at, "=>")); at++)
+		if (at > text && st_scan_is_blank(at[-1]) && st_scan_is_blank(at[2]))
+			return at;
+	return NULL;
 }
 
-/* Ends `text` at its arrow, and returns what follows; or NULL. */
-static char *split_at_arrow(char *text)
+static bool take_source(char **at, StScriptLine *line)
 {
-	for (char *at = text; (at = strstr(at, "=>")); at++) {
-		if (at > text && g_ascii_isspace(at[-1]) && g_ascii_isspace(at[2])) {
-			*at = 0;
-			return skip_blanks(at + 2);
-		}
+	return take_flags(at, line) && take_hex(at, &line->from.address);
+}
+
+/* Its flags and its address come somewhere from `word` on, and before the `arrow`. */
+static StScriptKind parse_branch(char *text, char *word, char *arrow, StScriptLine *line)
+{
+	char *at = word = st_scan_blanks(word);
+	for (size_t i = 0; !take_source(&at, line); i++) {
+		at = word = next_word(word);
+		if (word >= arrow || i == MAX_HEAD_WORDS)
+			return line->head.has_time || *line->head.event ? ST_SCRIPT_NO_FLAGS
+									: ST_SCRIPT_OTHER;
 	}
-	return NULL;
+	if (!line->head.has_time && !*line->head.event)
+		st_script_head_parse(text, word, &line->head);
+
+	char *rate = strstr(arrow, " IPC: ");
+	if (rate)
+		*rate = '\0';
+	*arrow = '\0';
+	parse_names(at, &line->from);
+	return st_script_parse_place(arrow + strlen("=>"), &line->to) ? ST_SCRIPT_BRANCH
+								      : ST_SCRIPT_OTHER;
 }
 
 StScriptKind st_script_parse(char *text, StScriptLine *line)
 {
-	*line = (StScriptLine){.pid = ST_ID_NONE, .tid = ST_ID_NONE, .cpu = ST_ID_NONE};
-	char *at = skip_blanks(text);
+	char *at = st_scan_blanks(text);
 	if (!*at || *at == '#')
 		return ST_SCRIPT_IGNORED;
 	if (take_phrase(&at, "instruction trace error"))
 		return parse_error(at, line);
 
-	char *target = split_at_arrow(at);
-	char *words[MAX_HEAD_WORDS];
-	size_t count = 0, thread_words = 0;
-	for (; *at && count < MAX_HEAD_WORDS; at = next_word(at))
-		words[count++] = at;
-	while (thread_words < count &&
-	       !(word_end(words[thread_words])[-1] == ':' && parse_time(words[thread_words], line)))
-		thread_words++;
-	line->has_time = thread_words < count;
+	StScriptHead *head = &line->head;
+	line->from = (StScriptPlace){0};
+	line->rest = st_script_head_parse(text, at + strlen(at), head);
+	if (g_str_has_prefix(head->event, "PERF_RECORD_"))
+		return ST_SCRIPT_RECORD;
+	if (*head->event && !g_str_has_prefix(head->event, "branches"))
+		return is_ignored(head->event) ? ST_SCRIPT_IGNORED : ST_SCRIPT_OTHER;
 
-	bool names_branches = false;
-	for (size_t i = line->has_time ? thread_words + 1 : 0; i < count; i++) {
-		if (is_other_event(words[i]))
-			return ST_SCRIPT_IGNORED;
-		if (g_str_has_prefix(words[i], "branches")) {
-			names_branches = true;
-			/* Without a time, the period comes between the thread and the event. */
-			bool has_period = i > 1 && g_str_has_prefix(words[i - 1], "1 ");
-			thread_words = MIN(thread_words, i - has_period);
-		}
-		at = words[i];
-		if (take_flags(&at, line) && take_hex(&at, &line->from.address)) {
-			parse_thread(words, MIN(thread_words, i), line);
-			return parse_branch(at, target, line);
-		}
-	}
-	return names_branches || (target && line->has_time) ? ST_SCRIPT_NO_FLAGS
-							    : ST_SCRIPT_UNKNOWN;
+	/* With neither a time nor an event, only the flags show where the head ends. */
+	char *start = head->has_time || *head->event ? line->rest : text;
+	char *arrow = find_arrow(start);
+	if (arrow)
+		return parse_branch(text, start, arrow, line);
+	at = st_scan_blanks(line->rest);
+	return take_source(&at, line) ? ST_SCRIPT_NO_TARGET : ST_SCRIPT_OTHER;
 }
