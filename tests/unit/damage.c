@@ -1,6 +1,6 @@
 /* Seeded property tests: a known call tree is damaged, and the engine must not lie about it. */
 #include "convert/pipeline.h"
-#include "write/spool.h"
+#include "write/store/cursor.h"
 
 enum { SEEDS = 300, THREADS = 3, FUNCTIONS = 12, RECORDS = 600, MAX_DEPTH = 9 };
 
@@ -27,7 +27,7 @@ typedef struct {
 	const GArray *truth;
 	GArray *open[THREADS];
 	int64_t last_ns[THREADS];
-	StSpool *spool;
+	StStore *store;
 	unsigned seen, calls;
 } Judge;
 
@@ -85,13 +85,13 @@ static void judge_event(StConsumer *consumer, const StEvent *event)
 	int thread = (int)event->track->tid - 1;
 	GArray *open = judge->open[thread];
 	g_assert_cmpint(event->time_ns, >=, judge->last_ns[thread]);
-	if (judge->spool)
-		g_assert_true(st_spool_put(judge->spool, event, NULL));
+	if (judge->store)
+		g_assert_true(st_store_put(judge->store, event, NULL));
 	else
 		g_assert_cmpint(event->kind, !=, ST_EVENT_ENCLOSE);
 	/* Replayed callers begin inside the gap before them. */
 	judge->last_ns[thread] =
-		event->kind == ST_EVENT_GAP && !judge->spool ? event->start_ns : event->time_ns;
+		event->kind == ST_EVENT_GAP && !judge->store ? event->start_ns : event->time_ns;
 
 	if (event->kind == ST_EVENT_LEAVE) {
 		g_assert_cmpuint(open->len, >, 0);
@@ -170,19 +170,19 @@ static void run_seed(Judge *judge, unsigned seed)
 		st_pipeline_new(params, (StPipelineNeeds){.merged_samples = true}, NULL, &run,
 				&judge->consumer, NULL);
 	judge->truth = truth;
-	judge->spool = st_spool_new(g_get_tmp_dir());
+	judge->store = st_store_new(g_get_tmp_dir(), (StStoreUses){0});
 	check_balanced(judge);
 	feed_damaged(st_engine_add_feed(st_pipeline_borrow_engine(pipeline), &(StFeedInfo){""}),
 		     truth, dice, judge->damage);
 	st_pipeline_finish(pipeline);
 	check_balanced(judge);
 
-	StSpool *spool = g_steal_pointer(&judge->spool);
-	const GPtrArray *tracks = st_spool_borrow_tracks(spool);
+	StStore *store = g_steal_pointer(&judge->store);
+	const GPtrArray *tracks = st_store_borrow_tracks(store);
 	for (size_t i = 0; i < tracks->len; i++)
-		g_assert_true(st_spool_replay(spool, tracks->pdata[i], &judge->consumer, NULL));
+		g_assert_true(st_store_replay(store, tracks->pdata[i], &judge->consumer, NULL));
 	check_balanced(judge);
-	st_spool_free(spool);
+	st_store_free(store);
 }
 
 static void test_damage(const void *data)

@@ -1,6 +1,6 @@
 /* sink.stacktrace.text: decides which lines there are, and their order. */
 #include "base/slots.h"
-#include "write/spool.h"
+#include "write/store/cursor.h"
 #include "write/text/fold.h"
 #include "write/text/layout.h"
 
@@ -17,7 +17,7 @@ typedef struct {
 	StWriter writer;
 	StConsumer lines;
 	StConsumer *ordered; /* Takes the events in the order in which they are printed. */
-	StSpool *spool;
+	StStore *store;
 	StStage *fold;
 	StLayout *layout;
 	StOutput *out;
@@ -98,10 +98,10 @@ static void put(StConsumer *consumer, const StEvent *event)
 		plain.n_frames = 0;
 		event = &plain;
 	}
-	if (!text->spool)
+	if (!text->store)
 		st_event_put(text->ordered, event);
 	else if (!text->writer.error)
-		st_spool_put(text->spool, event, &text->writer.error);
+		st_store_put(text->store, event, &text->writer.error);
 }
 
 static void text_idle(StWriter *writer)
@@ -116,11 +116,11 @@ static void text_idle(StWriter *writer)
 static bool text_finish(StWriter *writer, GError **error)
 {
 	Text *text = (Text *)writer;
-	const GPtrArray *tracks = text->spool ? st_spool_borrow_tracks(text->spool) : NULL;
+	const GPtrArray *tracks = text->store ? st_store_borrow_tracks(text->store) : NULL;
 	for (size_t i = 0; tracks && i < tracks->len && !st_output_is_closed(text->out); i++) {
 		if (i)
 			st_output_puts(text->out, "\n");
-		if (!st_spool_replay(text->spool, tracks->pdata[i], text->ordered, error))
+		if (!st_store_replay(text->store, tracks->pdata[i], text->ordered, error))
 			return false;
 		text_idle(writer);
 	}
@@ -137,7 +137,7 @@ static StWriter *text_open(const StWriterContext *context, GError **error G_GNUC
 	text->out = context->output;
 	text->layout = st_layout_new(context);
 	if (st_params_bool(context->params, "group"))
-		text->spool = st_spool_new(g_get_tmp_dir());
+		text->store = st_store_new(g_get_tmp_dir(), (StStoreUses){0});
 	if (st_params_bool(context->params, "fold"))
 		text->fold = st_fold_new(&text->lines);
 	text->ordered = text->fold ? &text->fold->consumer : &text->lines;
@@ -154,7 +154,7 @@ static void text_free(StWriter *writer)
 	}
 	if (text->fold)
 		text->fold->free(text->fold);
-	g_clear_pointer(&text->spool, st_spool_free);
+	g_clear_pointer(&text->store, st_store_free);
 	st_layout_free(text->layout);
 	st_slots_clear(&text->undecided);
 	g_free(text);

@@ -253,13 +253,13 @@ void st_records_put_message(StRecords *records, const StEvent *event, GError **e
 	st_output_printf(records->messages, " %s\n", start);
 }
 
-bool st_records_write_task(StRecords *records, StSpool *spool, const StTrack *track, GError **error)
+bool st_records_write_task(StRecords *records, StStore *store, const StTrack *track, GError **error)
 {
 	g_autofree char *name = g_strdup_printf("%d.dat", track->id);
 	g_autoptr(StOutput) out = st_folder_add(records->folder, name, error);
 	g_autoptr(GArray) unended = g_array_new(FALSE, FALSE, sizeof(StEvent));
 	TaskFile file = {{put_task_event}, records, out, .unended = unended};
-	return out && st_spool_replay(spool, track, &file.consumer, error) &&
+	return out && st_store_replay(store, track, &file.consumer, error) &&
 	       st_output_commit(out, error);
 }
 

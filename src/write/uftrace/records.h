@@ -1,7 +1,7 @@
 /* What happened on the tracks of a uftrace directory: TID.dat and the files beside them. */
 #pragma once
 
-#include "write/spool.h"
+#include "write/store/cursor.h"
 #include "write/uftrace/payload.h"
 
 typedef struct {
@@ -23,6 +23,6 @@ void st_records_clear(StRecords *records);
 
 /* Takes the marks and gaps of all tracks, in time order. */
 void st_records_put_message(StRecords *records, const StEvent *event, GError **error);
-bool st_records_write_task(StRecords *records, StSpool *spool, const StTrack *track,
+bool st_records_write_task(StRecords *records, StStore *store, const StTrack *track,
 			   GError **error);
 bool st_records_finish(StRecords *records, StNotes *notes, GError **error);

@@ -23,7 +23,7 @@ enum {
 typedef struct {
 	StWriter writer;
 	StWriterContext context;
-	StSpool *spool;
+	StStore *store;
 	StModules *modules;
 	StRecords records;
 } Uftrace;
@@ -34,10 +34,10 @@ static void put(StConsumer *consumer, const StEvent *event)
 	if (G_UNLIKELY(uftrace->writer.error))
 		return;
 	/* Times are unsigned, and uftrace takes 0 for none. Callers learnt late begin earlier. */
-	if (G_UNLIKELY(!st_spool_borrow_tracks(uftrace->spool)->len) &&
+	if (G_UNLIKELY(!st_store_borrow_tracks(uftrace->store)->len) &&
 	    uftrace->context.run->first_ns <= ST_MAX_DEPTH)
 		uftrace->records.earliest_ns = MIN(uftrace->context.run->first_ns, 0) - 1000000000;
-	if (st_spool_put(uftrace->spool, event, &uftrace->writer.error) &&
+	if (st_store_put(uftrace->store, event, &uftrace->writer.error) &&
 	    G_UNLIKELY(event->kind == ST_EVENT_GAP || event->kind == ST_EVENT_MARK))
 		st_records_put_message(&uftrace->records, event, &uftrace->writer.error);
 }
@@ -117,9 +117,9 @@ static bool uftrace_finish(StWriter *writer, GError **error)
 {
 	Uftrace *uftrace = (Uftrace *)writer;
 	StFolder *folder = uftrace->context.folder;
-	const GPtrArray *tracks = st_spool_borrow_tracks(uftrace->spool);
+	const GPtrArray *tracks = st_store_borrow_tracks(uftrace->store);
 	for (size_t i = 0; i < tracks->len; i++)
-		if (!st_records_write_task(&uftrace->records, uftrace->spool, tracks->pdata[i],
+		if (!st_records_write_task(&uftrace->records, uftrace->store, tracks->pdata[i],
 					   error))
 			return false;
 	return st_modules_write(uftrace->modules, folder, error) &&
@@ -133,7 +133,7 @@ static StWriter *uftrace_open(const StWriterContext *context, GError **error G_G
 	*uftrace = (Uftrace){
 		{{put}},
 		*context,
-		st_spool_new(st_folder_draft_path(context->folder)),
+		st_store_new(st_folder_draft_path(context->folder), (StStoreUses){0}),
 		st_modules_new(st_writer_names(context, ST_FOR_PROGRAM)),
 	};
 	st_records_init(&uftrace->records, context->folder, uftrace->modules);
@@ -145,7 +145,7 @@ static void uftrace_free(StWriter *writer)
 	Uftrace *uftrace = (Uftrace *)writer;
 	st_records_clear(&uftrace->records);
 	st_modules_free(uftrace->modules);
-	st_spool_free(uftrace->spool);
+	st_store_free(uftrace->store);
 	g_free(uftrace);
 }
 

@@ -1,40 +1,22 @@
 #include "write/viewer/cutter.h"
 
-#include <stdio.h>
-#include <unistd.h>
-
-#include "base/input.h"
 #include "base/slots.h"
-#include "base/text.h"
+#include "write/store/sweep.h"
 
-#define BUFFER_BYTES (128 << 10)
-#define NO_TRACK ((1u << 25) - 1)
-
-/* A part's file is a run of these. */
-typedef struct {
-	int64_t time_ns;
-	uint32_t function;
-	uint32_t track : 25, kind : 3, how : 3, has_details : 1;
-} Entry;
-
-/* After an entry that has them. Then come the name and each argument's type, name and value. */
-typedef struct {
-	int64_t end_ns;
-	uint64_t count;
-	const char *file;
-	uint32_t line, n_args;
-	uint64_t text_bytes;
-} Details;
+/* Text counts as one more event for each this many bytes. */
+#define EVENT_BYTES 16
+/* A cut through no more open calls than this is always worth making. */
+#define FEW_OPEN_CALLS 10000
 
 typedef struct {
 	StSpan span;
 	int64_t latest_ns;
-	uint64_t n_entries; /* Details count as the entries whose room they take. */
-	uint32_t number;    /* Of its file. */
+	uint64_t n_events;
+	int64_t n_opened; /* Its entries less its exits. */
+	bool is_overflow; /* It began because the part before was full. */
 } Part;
 
 struct StCutter {
-	char *directory;
 	const StRun *run;
 	int64_t part_ns;
 	uint64_t part_events;
@@ -42,66 +24,40 @@ struct StCutter {
 
 	GArray *parts; /* By time. */
 	Part *current;
-	FILE *file; /* The current part's. */
-	char buffer[BUFFER_BYTES];
-
-	StSlots functions, tracks;
+	StSlots tracks;
 	GPtrArray *track_order;
-	GString *text;
-	GArray *args;
+	StStore *store;
+	StSweep *sweep;
 };
 
 StCutter *st_cutter_new(const char *directory, const StRun *run, int64_t part_ns,
 			uint64_t part_events)
 {
 	StCutter *cutter = g_new0(StCutter, 1);
-	cutter->directory = g_strdup(directory);
 	cutter->run = run;
 	cutter->part_ns = MIN(part_ns, ST_TIME_LIMIT_NS);
 	cutter->part_events = part_events;
 	cutter->span = (StSpan){INT64_MAX, INT64_MIN};
 	cutter->parts = g_array_new(FALSE, FALSE, sizeof(Part));
-	st_slots_init(&cutter->functions, sizeof(const StFunction *), NULL);
 	st_slots_init(&cutter->tracks, sizeof(StTrackCounts), NULL);
 	cutter->track_order = g_ptr_array_new();
-	cutter->text = g_string_new(NULL);
-	cutter->args = g_array_new(FALSE, FALSE, sizeof(StArg));
+	cutter->store = st_store_new(directory, (StStoreUses){.sweeps = true});
 	return cutter;
 }
 
 void st_cutter_free(StCutter *cutter)
 {
-	st_cutter_close(cutter, NULL);
-	g_free(cutter->directory);
 	g_array_unref(cutter->parts);
-	st_slots_clear(&cutter->functions);
 	st_slots_clear(&cutter->tracks);
 	g_ptr_array_unref(cutter->track_order);
-	g_string_free(cutter->text, TRUE);
-	g_array_unref(cutter->args);
+	g_clear_pointer(&cutter->sweep, st_sweep_free);
+	st_store_free(cutter->store);
 	g_free(cutter);
 }
 
 static Part *part_at(const StCutter *cutter, size_t index)
 {
 	return &g_array_index(cutter->parts, Part, index);
-}
-
-static char *part_path(const StCutter *cutter, const Part *part)
-{
-	return g_strdup_printf("%s/scratch-%u", cutter->directory, part->number);
-}
-
-static bool fail_write(const StCutter *cutter, GError **error)
-{
-	return st_fail_errno(error, "cannot write scratch files in %s", cutter->directory);
-}
-
-bool st_cutter_close(StCutter *cutter, GError **error)
-{
-	FILE *file = g_steal_pointer(&cutter->file);
-	cutter->current = NULL;
-	return !file || !fclose(file) || fail_write(cutter, error);
 }
 
 /* The first cell reaches back over the callers that were running before the trace. */
@@ -122,7 +78,7 @@ static StSpan grid_cell(const StCutter *cutter, int64_t time_ns)
 static inline bool takes(const StCutter *cutter, const Part *part, int64_t time_ns)
 {
 	return time_ns >= part->span.begin_ns && time_ns < part->span.end_ns &&
-	       (part->n_entries < cutter->part_events || time_ns <= part->latest_ns);
+	       (part->n_events < cutter->part_events || time_ns <= part->latest_ns);
 }
 
 static Part *find_part(StCutter *cutter, int64_t time_ns)
@@ -139,103 +95,103 @@ static Part *find_part(StCutter *cutter, int64_t time_ns)
 	if (before && takes(cutter, before, time_ns))
 		return before;
 
-	Part part = {grid_cell(cutter, time_ns), time_ns, 0, cutter->parts->len};
+	Part part = {grid_cell(cutter, time_ns), time_ns};
 	if (before && time_ns < before->span.end_ns) {
 		part.span = (StSpan){time_ns, before->span.end_ns};
+		part.is_overflow = true;
 		before->span.end_ns = time_ns;
 	}
 	g_array_insert_val(cutter->parts, next, part);
 	return part_at(cutter, next);
 }
 
-static Part *open_part(StCutter *cutter, int64_t time_ns, GError **error)
+static size_t count_text_bytes(const StEvent *event)
 {
-	if (!st_cutter_close(cutter, error))
-		return NULL;
-	Part *part = find_part(cutter, time_ns);
-	if (cutter->parts->len > ST_MAX_PARTS) {
-		st_fail(error, ST_ERROR_LIMIT,
-			"the trace needs more than the limit of 1,000,000 parts: raise "
-			"`part-duration` or `part-events`");
-		return NULL;
-	}
-
-	g_autofree char *path = part_path(cutter, part);
-	cutter->file = fopen(path, "abe");
-	if (!cutter->file) {
-		fail_write(cutter, error);
-		return NULL;
-	}
-	setvbuf(cutter->file, cutter->buffer, _IOFBF, sizeof(cutter->buffer));
-	return part;
-}
-
-static void append_text(GString *out, const char *text)
-{
-	g_string_append_len(out, text, (gssize)strlen(text) + 1);
-}
-
-static void put_details(StCutter *cutter, const StEvent *event)
-{
-	GString *text = g_string_truncate(cutter->text, 0);
-	append_text(text, event->name ? event->name : "");
-	for (uint32_t i = 0; i < event->n_args; i++) {
+	size_t size = 1 + (event->name ? strlen(event->name) : 0);
+	for (const StArg *arg = event->args; arg < event->args + event->n_args; arg++) {
 		char buffer[ST_ARG_TEXT_BYTES];
-		g_string_append_c(text, (char)st_arg_word(&event->args[i]));
-		append_text(text, event->args[i].name);
-		append_text(text, st_arg_text(&event->args[i], buffer));
+		size += 3 + strlen(arg->name) + strlen(st_arg_text(arg, buffer));
 	}
-	Details details = {event->time_ns, event->count,  event->file,
-			   event->line,	   event->n_args, text->len};
-	fwrite_unlocked(&details, sizeof(details), 1, cutter->file);
-	fwrite_unlocked(text->str, text->len, 1, cutter->file);
-	cutter->current->n_entries += text->len / sizeof(Entry);
+	return size;
 }
 
-static uint32_t count_on_track(StCutter *cutter, const StEvent *event)
+static void count_on_track(StCutter *cutter, const StEvent *event)
 {
-	if (!event->track)
-		return NO_TRACK;
 	StTrackCounts *track = st_slots_get(&cutter->tracks, event->track->index);
 	if (G_UNLIKELY(!track->track)) {
 		track->track = event->track;
 		g_ptr_array_add(cutter->track_order, track);
 	}
-	track->n_calls += event->kind == ST_EVENT_LEAVE;
-	track->n_untimed += event->kind == ST_EVENT_LEAVE && !st_event_is_timed(event);
-	track->n_marks += event->kind == ST_EVENT_MARK;
-	return event->track->index;
+	switch (event->kind) {
+	case ST_EVENT_ENTER:
+	case ST_EVENT_ENCLOSE:
+		cutter->current->n_opened++;
+		break;
+	case ST_EVENT_LEAVE:
+		cutter->current->n_opened--;
+		track->n_calls++;
+		track->n_untimed += !st_event_is_timed(event);
+		break;
+	case ST_EVENT_MARK:
+		track->n_marks++;
+		break;
+	case ST_EVENT_SAMPLE:
+	case ST_EVENT_GAP:
+	case ST_EVENT_STATE:
+	case ST_EVENT_WAKE:
+		break;
+	}
 }
 
 bool st_cutter_put(StCutter *cutter, const StEvent *event, GError **error)
 {
-	bool is_late = event->kind == ST_EVENT_ENCLOSE || event->kind == ST_EVENT_GAP;
-	int64_t time_ns = is_late ? event->start_ns : event->time_ns;
-	if (G_UNLIKELY(!cutter->current || !takes(cutter, cutter->current, time_ns)))
-		cutter->current = open_part(cutter, time_ns, error);
-	if (!cutter->current)
-		return false;
-	cutter->current->n_entries++;
-	cutter->current->latest_ns = MAX(cutter->current->latest_ns, time_ns);
+	int64_t time_ns = st_sweep_time_of(event);
+	if (G_UNLIKELY(!cutter->current || !takes(cutter, cutter->current, time_ns))) {
+		cutter->current = find_part(cutter, time_ns);
+		if (cutter->parts->len > ST_MAX_PARTS)
+			return st_fail(error, ST_ERROR_LIMIT,
+				       "the trace needs more than the limit of 1,000,000 parts: "
+				       "raise `part-duration` or `part-events`");
+	}
+	Part *part = cutter->current;
+	part->n_events++;
+	if (G_UNLIKELY(event->n_args || event->name))
+		part->n_events += count_text_bytes(event) / EVENT_BYTES;
+	part->latest_ns = MAX(part->latest_ns, time_ns);
 	cutter->span.begin_ns = MIN(cutter->span.begin_ns, time_ns);
 	cutter->span.end_ns = MAX(cutter->span.end_ns, event->time_ns);
+	if (event->track)
+		count_on_track(cutter, event);
+	return st_store_put(cutter->store, event, error);
+}
 
-	Entry entry = {
-		.time_ns = time_ns,
-		.track = count_on_track(cutter, event),
-		.kind = event->kind,
-		.how = event->kind == ST_EVENT_LEAVE ? event->end : event->begin,
-		.has_details = event->n_args || event->name,
-	};
-	if (event->function) {
-		entry.function = event->function->index;
-		*(const StFunction **)st_slots_get(&cutter->functions, entry.function) =
-			event->function;
+/*
+ * Each call that is open at a cut is ended there and begun again. Under a very deep stack that
+ * would make both parts much larger, so a cut that was to keep a part small is taken back.
+ */
+static void join_deep_parts(StCutter *cutter)
+{
+	size_t n_kept = 0;
+	int64_t n_open = 0;
+	for (size_t i = 0; i < cutter->parts->len; i++) {
+		Part part = *part_at(cutter, i);
+		Part *before = part.is_overflow ? part_at(cutter, n_kept - 1) : NULL;
+		if (before && n_open > FEW_OPEN_CALLS && (uint64_t)n_open > before->n_events / 4) {
+			before->span.end_ns = part.span.end_ns;
+			before->n_events += part.n_events;
+		} else {
+			*part_at(cutter, n_kept++) = part;
+		}
+		n_open += part.n_opened;
 	}
-	fwrite_unlocked(&entry, sizeof(entry), 1, cutter->file);
-	if (entry.has_details)
-		put_details(cutter, event);
-	return !ferror_unlocked(cutter->file) || fail_write(cutter, error);
+	g_array_set_size(cutter->parts, n_kept);
+}
+
+bool st_cutter_close(StCutter *cutter, GError **error)
+{
+	join_deep_parts(cutter);
+	cutter->sweep = st_sweep_new(cutter->store);
+	return st_store_check(cutter->store, error);
 }
 
 StSpan st_cutter_span(const StCutter *cutter)
@@ -260,63 +216,7 @@ StSpan st_cutter_part_span(const StCutter *cutter, size_t part)
 			MIN(span.end_ns, cutter->span.end_ns)};
 }
 
-/* The event's text lasts until the next peek. */
-static bool read_details(StCutter *cutter, StInput *input, StEvent *event)
-{
-	Details details;
-	StBytes bytes = st_input_peek(input, sizeof(details));
-	if (bytes.left < sizeof(details))
-		return false;
-	memcpy(&details, bytes.at, sizeof(details));
-	st_input_skip(input, sizeof(details));
-
-	bytes = st_input_peek(input, details.text_bytes);
-	event->name = st_bytes_string(&bytes);
-	g_array_set_size(cutter->args, details.n_args);
-	for (uint32_t i = 0; i < details.n_args; i++) {
-		StArg *arg = &g_array_index(cutter->args, StArg, i);
-		StArgWord word = st_bytes_u8(&bytes);
-		const char *name = st_bytes_string(&bytes);
-		*arg = st_arg_from_word(name, st_bytes_string(&bytes), word);
-	}
-	event->args = (StArg *)cutter->args->data;
-	event->n_args = details.n_args;
-	event->file = details.file;
-	event->line = details.line;
-	event->count = details.count;
-	if (event->kind == ST_EVENT_GAP)
-		event->time_ns = details.end_ns;
-	return !bytes.overrun && st_input_skip(input, details.text_bytes);
-}
-
-static StEvent decode(const StCutter *cutter, Entry entry)
-{
-	StEvent event = {entry.kind, entry.how, entry.how, .time_ns = entry.time_ns,
-			 .start_ns = entry.time_ns};
-	if (entry.track != NO_TRACK)
-		event.track = ((StTrackCounts *)st_slots_peek(&cutter->tracks, entry.track))->track;
-	if (entry.kind <= ST_EVENT_ENCLOSE)
-		event.function =
-			*(const StFunction **)st_slots_peek(&cutter->functions, entry.function);
-	return event;
-}
-
 bool st_cutter_replay(StCutter *cutter, size_t part, StConsumer *consumer, GError **error)
 {
-	g_autofree char *path = part_path(cutter, part_at(cutter, part));
-	g_autoptr(StInput) input = st_input_open(path, error);
-	if (!input)
-		return false;
-	unlink(path);
-
-	Entry entry;
-	for (StBytes bytes; (bytes = st_input_peek(input, sizeof(entry))).left >= sizeof(entry);) {
-		memcpy(&entry, bytes.at, sizeof(entry));
-		st_input_skip(input, sizeof(entry));
-		StEvent event = decode(cutter, entry);
-		if (entry.has_details && !read_details(cutter, input, &event))
-			break;
-		st_event_put(consumer, &event);
-	}
-	return st_input_check(input, error);
+	return st_sweep_until(cutter->sweep, part_at(cutter, part)->span.end_ns, consumer, error);
 }

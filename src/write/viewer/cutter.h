@@ -1,6 +1,7 @@
 /*
- * Sorts events into parts, each a scratch file. No part can be written before the trace ends: a
- * caller or a thread's last moment can be learnt at any later time.
+ * Decides where the viewer's parts begin and end, and keeps the events in a call store meanwhile.
+ * No part can be written before the trace ends, since a caller or a thread's last moment can be
+ * learnt at any later time.
  */
 #pragma once
 
@@ -38,5 +39,5 @@ const GPtrArray *st_cutter_borrow_tracks(const StCutter *cutter);
 bool st_cutter_close(StCutter *cutter, GError **error);
 size_t st_cutter_count_parts(const StCutter *cutter);
 StSpan st_cutter_part_span(const StCutter *cutter, size_t part);
-/* Gives a part's events in the order in which they came, without depths, and deletes its file. */
+/* Gives a part's events as a sweep does (store/sweep.h). Ask for each part once, in order. */
 bool st_cutter_replay(StCutter *cutter, size_t part, StConsumer *consumer, GError **error);

@@ -10,6 +10,7 @@ typedef struct {
 	const StFunction *function;
 	int64_t start_ns;
 	StHow begin;
+	StCallKind kind;
 } Call;
 
 typedef struct {
@@ -89,8 +90,9 @@ static void resume_next(Parts *parts, Track *track, int64_t time_ns)
 	/* A guess stays marked as one. */
 	StHow begin = call.begin == ST_SEEN || call.begin == ST_TAIL_CALL ? ST_CUT : call.begin;
 	emit(parts,
-	     &(StEvent){ST_EVENT_ENCLOSE, begin, .track = track->track, .function = call.function,
-			.time_ns = time_ns, .start_ns = parts->span.begin_ns,
+	     &(StEvent){ST_EVENT_ENCLOSE, begin, .call_kind = call.kind, .track = track->track,
+			.function = call.function, .time_ns = time_ns,
+			.start_ns = parts->span.begin_ns,
 			.args = &(StArg){"began_earlier_by", ST_ARG_SIGNED, .integer = earlier_ns},
 			.n_args = 1});
 	g_array_append_val(track->open, call);
@@ -122,32 +124,60 @@ static Track *find_track(Parts *parts, const StTrack *shown)
 	return track;
 }
 
+static void put_entry(Parts *parts, Track *track, StEvent *event)
+{
+	event->depth = track->open->len;
+	event->time_ns = event->start_ns;
+	emit(parts, event);
+	Call call = {event->function, event->start_ns, event->begin, event->call_kind};
+	g_array_append_val(track->open, call);
+	parts->n_calls++;
+}
+
+static void put_exit(Parts *parts, Track *track, StEvent *event)
+{
+	if (!track->open->len)
+		resume_next(parts, track, event->time_ns);
+	event->depth = --track->open->len;
+	const Call *call = &g_array_index(track->open, Call, event->depth);
+	event->function = call->function;
+	emit(parts, event);
+	event->start_ns = call->start_ns;
+}
+
+static void put_gap(Parts *parts, Track *track, const StEvent *event)
+{
+	g_free(track->gap_borrowed);
+	track->gap = *event;
+	track->gap_borrowed = st_event_keep(&track->gap);
+	emit_gap(parts, track);
+}
+
 static void put_on_track(Parts *parts, Track *track, StEvent *event)
 {
-	/* Calls that are open under a late caller have ended, but in later parts. */
-	if (event->kind == ST_EVENT_ENCLOSE)
+	switch (event->kind) {
+	case ST_EVENT_ENTER:
+		put_entry(parts, track, event);
+		break;
+	case ST_EVENT_LEAVE:
+		put_exit(parts, track, event);
+		break;
+	case ST_EVENT_ENCLOSE:
+		/* Calls that are open under a late caller have ended, but in later parts. */
 		carry(parts, track);
-	else if (event->kind == ST_EVENT_LEAVE && !track->open->len)
-		resume_next(parts, track, event->time_ns);
-
-	event->depth = track->open->len;
-	if (event->kind == ST_EVENT_LEAVE) {
-		event->depth = --track->open->len;
+		put_entry(parts, track, event);
+		break;
+	case ST_EVENT_GAP:
+		put_gap(parts, track, event);
+		break;
+	case ST_EVENT_MARK:
+		event->depth = track->open->len;
 		emit(parts, event);
-		event->start_ns = g_array_index(track->open, Call, event->depth).start_ns;
-	} else if (event->kind == ST_EVENT_GAP) {
-		g_free(track->gap_borrowed);
-		track->gap = *event;
-		track->gap_borrowed = st_event_keep(&track->gap);
-		emit_gap(parts, track);
-	} else {
-		emit(parts, event);
-	}
-
-	if (event->kind == ST_EVENT_ENTER || event->kind == ST_EVENT_ENCLOSE) {
-		Call call = {event->function, event->start_ns, event->begin};
-		g_array_append_val(track->open, call);
-		parts->n_calls++;
+		break;
+	case ST_EVENT_SAMPLE:
+	case ST_EVENT_STATE:
+	case ST_EVENT_WAKE:
+		return;
 	}
 	st_overview_put(parts->overview, event);
 }
@@ -156,6 +186,8 @@ static void put(StConsumer *consumer, const StEvent *given)
 {
 	Parts *parts = (Parts *)consumer;
 	StEvent event = *given;
+	if (event.kind == ST_EVENT_MARK)
+		event.start_ns = event.time_ns;
 	if (event.track)
 		put_on_track(parts, find_track(parts, event.track), &event);
 	else
