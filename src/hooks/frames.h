@@ -15,6 +15,12 @@ typedef struct {
 	uintptr_t sp, fp; /* The function's, at the hook. */
 } StHookCall;
 
+/* A macro, because the builtins must be in the hook itself. */
+#define ST_HOOK_CALL(function, call_site) \
+	((StHookCall){(uintptr_t)(function), (uintptr_t)(call_site), \
+		      (uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa(), \
+		      *(uintptr_t *)__builtin_frame_address(0)})
+
 /* A rule is one word, so that threads and signal handlers need no lock. */
 #define ST_RULE_BITS 18
 #define ST_RULE_PROBES 4
@@ -22,7 +28,8 @@ typedef struct {
 #define ST_RULE_DISTANCE_MASK 0xffffc
 #define ST_RULE_TAG_MASK (~(uint64_t)0xfffff)
 
-extern _Atomic uint64_t st_frame_rules[(1 << ST_RULE_BITS) + ST_RULE_PROBES];
+extern __attribute__((visibility(
+	"hidden"))) _Atomic uint64_t st_frame_rules[(1 << ST_RULE_BITS) + ST_RULE_PROBES];
 
 uintptr_t st_frame_learn(const StHookCall *call);
 
@@ -32,7 +39,8 @@ static inline uint64_t st_frame_hash(const StHookCall *call)
 	return ((uint64_t)call->hook_site + ((uint64_t)call->function << 24)) * 0x9e3779b97f4a7c15;
 }
 
-static inline uintptr_t st_frame_address(const StHookCall *call)
+/* 0 if no rule is known. */
+static inline uintptr_t st_frame_by_rule(const StHookCall *call)
 {
 	/* The exit hook was tail-called: the frame is gone, and the hook's has taken its place. */
 	if (call->hook_site == call->call_site)
@@ -53,5 +61,11 @@ static inline uintptr_t st_frame_address(const StHookCall *call)
 #endif
 		return address;
 	}
-	return st_frame_learn(call);
+	return 0;
+}
+
+static inline uintptr_t st_frame_address(const StHookCall *call)
+{
+	uintptr_t address = st_frame_by_rule(call);
+	return address ? address : st_frame_learn(call);
 }

@@ -18,53 +18,71 @@ static struct {
 	int (*swapcontext)(ucontext_t *, const ucontext_t *);
 	int (*setcontext)(const ucontext_t *);
 	int (*sigaltstack)(const stack_t *, stack_t *);
-	void *(*begin_catch)(void *);
 } real;
+
+_Thread_local StStacks st_stacks;
+
+#if defined(__x86_64__) && defined(__GLIBC__)
+enum { SAVED_SP = 6, SAVED_PC = 7 };
+
+/* glibc disguises the pointers in a jmp_buf. */
+static uintptr_t saved_pointer(const struct __jmp_buf_tag *target, int index)
+{
+	enum { ROTATION = 17 };
+	uintptr_t guard, word = target->__jmpbuf[index];
+	__asm__("mov %%fs:0x30, %0" : "=r"(guard));
+	return (word >> ROTATION | word << (64 - ROTATION)) ^ guard;
+}
+#elif defined(__aarch64__) && defined(__GLIBC__)
+enum { SAVED_SP = 13, SAVED_PC = 11 };
+
+/* glibc disguises the pointers in a jmp_buf with a secret, which a jmp_buf of our own gives away.
+ */
+static uintptr_t saved_pointer(const struct __jmp_buf_tag *target, int index)
+{
+	jmp_buf own;
+	uintptr_t sp;
+	_setjmp(own);
+	__asm__ volatile("mov %0, sp" : "=r"(sp));
+	return target->__jmpbuf[index] ^ own->__jmpbuf[SAVED_SP] ^ sp;
+}
+#else
+enum { SAVED_SP, SAVED_PC };
+
+/* The next entry or exit shows the jump instead. */
+static uintptr_t saved_pointer(const struct __jmp_buf_tag *target, int index)
+{
+	(void)target;
+	(void)index;
+	return 0;
+}
+#endif
 
 /* Another library's constructor may get here before ours runs. */
 __attribute__((constructor)) static void find_real(void)
 {
 	if (real.sigaltstack)
 		return;
-	real.longjmp = dlsym(RTLD_NEXT, "siglongjmp");
-	real.checked_longjmp = dlsym(RTLD_NEXT, "__longjmp_chk");
-	real.swapcontext = dlsym(RTLD_NEXT, "swapcontext");
-	real.setcontext = dlsym(RTLD_NEXT, "setcontext");
-	real.begin_catch = dlsym(RTLD_NEXT, "__cxa_begin_catch");
-	dlerror();
-	real.sigaltstack = dlsym(RTLD_NEXT, "sigaltstack");
+	real.longjmp = ST_REAL(siglongjmp, __libc_siglongjmp);
+	real.checked_longjmp = ST_REAL(__longjmp_chk, __libc_siglongjmp);
+	real.swapcontext = ST_REAL(swapcontext, __swapcontext);
+	real.setcontext = ST_REAL(setcontext, __setcontext);
+	real.sigaltstack = ST_REAL(sigaltstack, __sigaltstack);
 }
 
 /* Frames at or below `sp` are gone, if it is on the stack that is running. */
-static void land(uintptr_t sp, uintptr_t site)
+static void land(StJump kind, uintptr_t sp, uintptr_t site)
 {
 	StStackRange coroutine = st_stacks.coroutine;
 	if (sp && !st_stack_holds(st_stacks.signal, sp) &&
 	    (!coroutine.size || st_stack_holds(coroutine, sp)))
-		st_hooks_jump(sp, site, coroutine.base);
-}
-
-enum { SAVED_SP = 6, SAVED_PC = 7 };
-
-/* 0 where we do not know how glibc disguises it. The next entry or exit then shows the jump. */
-static uintptr_t saved_pointer(const struct __jmp_buf_tag *target, int index)
-{
-#if defined(__x86_64__) && defined(__GLIBC__)
-	enum { ROTATION = 17 };
-	uintptr_t guard, word = target->__jmpbuf[index];
-	__asm__("mov %%fs:0x30, %0" : "=r"(guard));
-	return (word >> ROTATION | word << (64 - ROTATION)) ^ guard;
-#else
-	(void)target;
-	(void)index;
-	return 0;
-#endif
+		st_hooks_jump(kind, sp, site, coroutine.base);
 }
 
 static _Noreturn void jump(Longjmp *const *function, struct __jmp_buf_tag *target, int value)
 {
 	find_real();
-	land(saved_pointer(target, SAVED_SP), saved_pointer(target, SAVED_PC));
+	land(ST_JUMP_LONGJMP, saved_pointer(target, SAVED_SP), saved_pointer(target, SAVED_PC));
 	(*function)(target, value);
 	abort();
 }
@@ -91,6 +109,8 @@ ST_EXPORT _Noreturn void __longjmp_chk(jmp_buf target, int value)
 	jump(&real.checked_longjmp, target, value);
 }
 
+/* A static program's C++ runtime has no second name for this. Its next hook shows the jump. */
+#ifndef ST_STATIC
 /* The C++ runtime of a library that was opened with RTLD_LOCAL is known only to that library. */
 static void *find_for_caller(void *caller, const char *name)
 {
@@ -106,20 +126,27 @@ static void *find_for_caller(void *caller, const char *name)
 
 ST_EXPORT void *__cxa_begin_catch(void *exception)
 {
-	find_real();
-	land((uintptr_t)__builtin_dwarf_cfa(), (uintptr_t)__builtin_return_address(0));
+	/* Found late, since a dlsym() that fails allocates its message. */
+	static void *(*global)(void *);
+	static bool has_searched;
+	if (!__atomic_load_n(&has_searched, __ATOMIC_ACQUIRE)) {
+		if (!(global = dlsym(RTLD_NEXT, "__cxa_begin_catch")))
+			dlerror();
+		__atomic_store_n(&has_searched, true, __ATOMIC_RELEASE);
+	}
+	void *caller = __builtin_return_address(0);
+	land(ST_JUMP_CATCH, (uintptr_t)__builtin_dwarf_cfa(), (uintptr_t)caller);
 	void *(*begin_catch)(void *) =
-		real.begin_catch
-			? (void *)real.begin_catch
-			: find_for_caller(__builtin_return_address(0), "__cxa_begin_catch");
+		global ? (void *)global : find_for_caller(caller, "__cxa_begin_catch");
 	return begin_catch(exception);
 }
+#endif
 
 /* Not inlined: a coroutine can wake on another thread, whose variables are elsewhere. */
 __attribute__((noinline)) static void run_on(StStackRange coroutine)
 {
 	st_stacks.coroutine = coroutine;
-	st_hooks_jump(0, 0, coroutine.base);
+	st_hooks_jump(ST_JUMP_SWITCH, 0, 0, coroutine.base);
 }
 
 static StStackRange stack_of(const ucontext_t *context)

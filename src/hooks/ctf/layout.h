@@ -15,6 +15,9 @@
 #define ST_CTF_SIGNATURE "/* CTF 1.8 */\n/* bt2-stacktrace stream layout "
 #define ST_CTF_VERSION 1
 
+#define ST_CTF_STREAM_PREFIX "stream-"
+#define ST_CTF_LOSSES_FILE "losses"
+
 #define ST_CTF_MAGIC 0xc1fc1fc1
 #define ST_CTF_ID_BITS 5
 #define ST_CTF_TIME_BITS 27

@@ -8,7 +8,10 @@
 
 #define BIT(signal) ((uint64_t)1 << ((signal)-1))
 
-_Thread_local int st_shield_depth;
+/* The C library keeps this signal for itself, and lets no program block it. */
+#define CANCEL_SIGNAL 32
+
+static _Thread_local __attribute__((tls_model("initial-exec"))) int shield_depth;
 
 StShield st_shield_raise(void)
 {
@@ -16,15 +19,25 @@ StShield st_shield_raise(void)
 	static const uint64_t blocked = ~(BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGSYS) | BIT(SIGTRAP));
 	StShield shield = {.error = errno};
 	syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &shield.mask, sizeof blocked);
-	__atomic_add_fetch(&st_shield_depth, 1, __ATOMIC_SEQ_CST);
+	__atomic_add_fetch(&shield_depth, 1, __ATOMIC_SEQ_CST);
 	return shield;
 }
 
 void st_shield_lower(const StShield *shield)
 {
-	__atomic_sub_fetch(&st_shield_depth, 1, __ATOMIC_SEQ_CST);
+	__atomic_sub_fetch(&shield_depth, 1, __ATOMIC_SEQ_CST);
 	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &shield->mask, NULL, sizeof shield->mask);
 	errno = shield->error;
+}
+
+bool st_shield_is_up(void)
+{
+	if (!shield_depth)
+		return false;
+	/* A task of clone() may share this thread's variables. */
+	uint64_t mask = 0;
+	syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
+	return mask & BIT(CANCEL_SIGNAL);
 }
 
 int st_system_open(int folder, const char *name, int flags)
@@ -57,6 +70,21 @@ void st_system_read(const char *path, char *text, size_t bytes)
 	ST_DESCRIPTOR file = st_system_open(AT_FDCWD, path, O_RDONLY);
 	long length = syscall(SYS_read, file, text, bytes - 1);
 	text[length > 0 ? length : 0] = '\0';
+}
+
+bool st_system_absolute_path(const char *path, char *result, size_t bytes)
+{
+	StLine line = {result, result + bytes};
+	if (*path != '/') {
+		long length = syscall(SYS_getcwd, result, bytes);
+		if (length <= 0)
+			return false;
+		line.at += length - 1;
+		st_line_add(&line, "/");
+	}
+	st_line_add(&line, path);
+	errno = ENAMETOOLONG;
+	return line.at + 1 < line.end;
 }
 
 bool st_system_allows_size(uint64_t bytes)

@@ -22,8 +22,8 @@ void st_shield_lower(const StShield *shield);
 /* Shields the rest of the block. */
 #define ST_SHIELDED __attribute__((cleanup(st_shield_lower))) StShield shield = st_shield_raise()
 
-/* Nonzero while the thread is shielded. A hook that runs then was called by the recorder itself. */
-extern _Thread_local __attribute__((tls_model("initial-exec"))) int st_shield_depth;
+/* Whether this thread is shielded. A hook that runs then was called by the recorder itself. */
+bool st_shield_is_up(void);
 
 int st_system_open(int folder, const char *name, int flags);
 void st_system_close(const int *descriptor);
@@ -35,6 +35,8 @@ void *st_system_map(int descriptor, uint64_t offset, size_t bytes, int protectio
 void st_system_unmap(const void *memory, size_t bytes);
 /* Reads the start of a file as a string, which is empty on failure. */
 void st_system_read(const char *path, char *text, size_t bytes);
+/* Puts the working folder before a relative `path`. Sets errno on failure. */
+bool st_system_absolute_path(const char *path, char *result, size_t bytes);
 /* Whether a file may grow to `bytes` without SIGXFSZ. Sets errno if not. */
 bool st_system_allows_size(uint64_t bytes);
 

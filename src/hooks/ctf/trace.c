@@ -13,7 +13,6 @@
 #define FIRST_CALIBRATION_NS 2000000
 #define METADATA_BYTES 65536
 #define STATE_FILE ".state"
-#define LOSSES_FILE "losses"
 
 #define OVERWRITE_REASON "the flight recorder has overwritten older calls"
 #define LOSS_REASON "no file of the trace could be made"
@@ -116,7 +115,7 @@ static bool publish_losses(int folder, const StCtfState *state)
 			 .gap_reason = LOSS_REASON};
 	losses.overwrite.packet_bits = 8 * offsetof(Losses, loss);
 	losses.loss.packet_bits = 8 * (sizeof losses - offsetof(Losses, loss));
-	return publish(folder, LOSSES_FILE, &losses, sizeof losses);
+	return publish(folder, ST_CTF_LOSSES_FILE, &losses, sizeof losses);
 }
 
 static bool create(int folder, StCtfState *state, const StCtfOptions *options)
@@ -156,11 +155,12 @@ static bool join(StCtfTrace *trace, int folder, const StCtfOptions *options)
 {
 	StCtfState own = {.pid_namespace = own_pid_namespace()};
 	st_system_read("/proc/sys/kernel/random/boot_id", own.boot_id, sizeof own.boot_id);
-	if (faccessat(folder, STATE_FILE, F_OK, 0) && !create(folder, &own, options))
+	if (faccessat(folder, STATE_FILE, F_OK, 0) &&
+	    (options->only_joins || !create(folder, &own, options)))
 		return false;
 	uint64_t inode;
 	if (!(trace->state = map_file(folder, STATE_FILE, sizeof own, &trace->state_inode)) ||
-	    !(trace->losses = map_file(folder, LOSSES_FILE, sizeof(Losses), &inode)))
+	    !(trace->losses = map_file(folder, ST_CTF_LOSSES_FILE, sizeof(Losses), &inode)))
 		return false;
 	trace->uses_counter = trace->state->clock == ST_CTF_CLOCK_FASTEST;
 	trace->first_tick = trace->state->first_tick;
@@ -170,25 +170,11 @@ static bool join(StCtfTrace *trace, int folder, const StCtfOptions *options)
 	       !strncmp(own.boot_id, trace->state->boot_id, sizeof own.boot_id);
 }
 
-/* The program may change its working folder later. */
-static bool keep_path(StCtfTrace *trace, const char *path)
-{
-	StLine line = ST_LINE(trace->path);
-	if (*path != '/') {
-		if (syscall(SYS_getcwd, trace->path, sizeof trace->path) < 0)
-			return false;
-		line.at += strlen(trace->path);
-		st_line_add(&line, "/");
-	}
-	st_line_add(&line, path);
-	errno = ENAMETOOLONG;
-	return line.at + 1 < line.end;
-}
-
 bool st_ctf_trace_open(StCtfTrace *trace, const char *path, const StCtfOptions *options)
 {
 	memset(trace, 0, sizeof *trace);
-	if (!keep_path(trace, path) || (mkdir(path, 0777) && errno != EEXIST))
+	if (!st_system_absolute_path(path, trace->path, sizeof trace->path) ||
+	    (!options->only_joins && mkdir(path, 0777) && errno != EEXIST))
 		return false;
 	ST_DESCRIPTOR folder = st_system_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
 	if (folder < 0)

@@ -27,6 +27,7 @@ typedef struct {
 	uint64_t origin_ns; /* With ST_CTF_CLOCK_GIVEN_NS: time 0, since 1970. */
 	const char
 		*environment; /* NULL, or more lines for the metadata: "\tname = \"value\";\n". */
+	bool only_joins;      /* Fail if there is no trace yet. */
 } StCtfOptions;
 
 /* The hidden file `.state`. It is no part of the trace, and only writers need it. */
@@ -37,6 +38,7 @@ typedef struct {
 	uint64_t frequency, origin_ns;
 	uint64_t first_tick, first_monotonic_ns; /* Of the CPU's counter, read together. */
 	_Atomic uint32_t saves;
+	_Atomic uint64_t triggers; /* How often a slow call asked for a save. */
 	char later_path[PATH_MAX]; /* Empty, or where the folder will be moved to. */
 } StCtfState;
 

@@ -1,0 +1,113 @@
+#include "hooks/direct/functions.h"
+
+#include <sys/mman.h>
+
+#include "hooks/direct/loaded.h"
+
+#define TABLE_BYTES ((ST_FUNCTION_SLOTS + ST_FUNCTION_PROBES) * sizeof(uint64_t))
+
+typedef struct Binary {
+	struct Binary *next;
+	StLoaded loaded;
+	const StAnswer *answer;
+	char path[PATH_MAX];
+} Binary;
+
+_Atomic uint64_t *st_function_slots;
+
+/* All under the process's lock. */
+static Binary *binaries;
+static unsigned n_unloading;
+
+static void announce(const Binary *binary, int32_t pid)
+{
+	const StLoaded *loaded = &binary->loaded;
+	ST_FACT(ST_CTF_MAP, {pid}, {loaded->start}, {loaded->end - loaded->start}, {UINT64_MAX},
+		{.text = binary->path}, {.text = loaded->build_id});
+}
+
+bool st_functions_announce_all(int32_t pid)
+{
+	if (!st_function_slots)
+		st_function_slots = st_system_map(-1, 0, TABLE_BYTES, PROT_READ | PROT_WRITE);
+	for (const Binary *binary = binaries; binary; binary = binary->next)
+		announce(binary, pid);
+	return st_function_slots;
+}
+
+/* Forgets the binaries that lay where this one is. */
+static void displace(const StLoaded *loaded)
+{
+	for (Binary **link = &binaries; *link;) {
+		Binary *old = *link;
+		if (old->loaded.start < loaded->end && loaded->start < old->loaded.end) {
+			*link = old->next;
+			st_system_unmap(old, sizeof *old);
+		} else {
+			link = &old->next;
+		}
+	}
+}
+
+static void ask(Binary *binary)
+{
+	if (!(binary->answer = st_ask(&st_process.trace, binary->path)))
+		ST_FACT(ST_CTF_INCOMPLETE,
+			{.text = "the selection by name was not applied to some binaries"});
+}
+
+static const Binary *find_binary(uintptr_t function)
+{
+	StLoaded loaded;
+	if (!st_loaded_find(function, &loaded))
+		return NULL;
+	for (const Binary *binary = binaries; binary; binary = binary->next)
+		if (!memcmp(&binary->loaded, &loaded, sizeof loaded))
+			return binary;
+
+	Binary *binary = st_system_map(-1, 0, sizeof *binary, PROT_READ | PROT_WRITE);
+	if (!binary)
+		return NULL;
+	displace(&loaded);
+	binary->loaded = loaded;
+	st_loaded_find_path(&loaded, binary->path, sizeof binary->path);
+	if (st_process.settings.asks)
+		ask(binary);
+	announce(binary, st_process.pid);
+	/* A child of vfork() or clone() shares this memory. */
+	if (getpid() != st_process.pid)
+		announce(binary, getpid());
+	binary->next = binaries;
+	__atomic_store_n(&binaries, binary, __ATOMIC_RELEASE);
+	return binary;
+}
+
+unsigned st_function_learn(uintptr_t function)
+{
+	ST_LOCKED;
+	const Binary *binary = find_binary(function);
+	unsigned verdict = ST_FUNCTION_KNOWN;
+	if (binary && binary->answer)
+		verdict |= st_answer_find(binary->answer, function - binary->loaded.bias)->roles;
+	if (n_unloading)
+		return verdict;
+	_Atomic uint64_t *slot = st_function_slot(function);
+	for (int i = 1; i < ST_FUNCTION_PROBES && *slot && *slot >> 8 != function; i++)
+		slot++;
+	*slot = (uint64_t)function << 8 | verdict;
+	return verdict;
+}
+
+void st_functions_begin_unload(void)
+{
+	ST_LOCKED;
+	if (!n_unloading++ && st_function_slots)
+		syscall(SYS_mmap, st_function_slots, TABLE_BYTES, (long)(PROT_READ | PROT_WRITE),
+			(long)(MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED), -1L, 0L);
+}
+
+void st_functions_end_unload(void)
+{
+	ST_LOCKED;
+	n_unloading--;
+}
