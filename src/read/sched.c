@@ -5,7 +5,6 @@
 #include "base/heap.h"
 #include "base/slots.h"
 
-#define MAX_CPUS 65536
 #define NAME_BYTES 32
 /* After its sched_switch event, a thread still runs the rest of the kernel's switching code. */
 #define LEAVING_NS 1000000
@@ -44,13 +43,16 @@ struct StSched {
 	StRecorder *recorder;
 };
 
+const char *const st_sched_kind_names[ST_SCHED_KINDS] = {
+	[ST_SCHED_SWITCH] = "sched_switch",
+	[ST_SCHED_WAKING] = "sched_waking",
+	[ST_SCHED_WAKEUP] = "sched_wakeup",
+};
+
 bool st_sched_find_kind(const char *name, StSchedKind *kind)
 {
-	static const char *const names[] = {[ST_SCHED_SWITCH] = "sched_switch",
-					    [ST_SCHED_WAKING] = "sched_waking",
-					    [ST_SCHED_WAKEUP] = "sched_wakeup"};
-	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-		if (g_str_equal(name, names[i])) {
+	for (size_t i = 0; i < ST_SCHED_KINDS; i++) {
+		if (g_str_equal(name, st_sched_kind_names[i])) {
 			*kind = i;
 			return true;
 		}
@@ -119,7 +121,8 @@ void st_sched_free(StSched *sched)
 
 static Cpu *find_cpu(StSched *sched, int64_t number)
 {
-	return number >= 0 && number < MAX_CPUS ? st_slots_get(&sched->cpus, number) : NULL;
+	return number >= 0 && number < ST_SCHED_MAX_CPUS ? st_slots_get(&sched->cpus, number)
+							 : NULL;
 }
 
 static Thread *look_up(const StSched *sched, int64_t tid)
@@ -377,7 +380,7 @@ void st_sched_forget(StSched *sched, int64_t tid)
 void st_sched_lose(StSched *sched, int64_t cpu, int64_t from_ns)
 {
 	/* They pile up only in an input that has no switches. */
-	if (sched->losses.count < MAX_CPUS)
+	if (sched->losses.count < ST_SCHED_MAX_CPUS)
 		st_heap_add(&sched->losses, from_ns, cpu, find_cpu(sched, cpu));
 }
 

@@ -11,6 +11,8 @@
 
 #include "model/record.h"
 
+#define ST_SCHED_MAX_CPUS 65536
+
 /* The pid may be ST_ID_NONE, and the name NULL. With no tid, the event does not name a thread. */
 typedef struct {
 	int64_t pid, tid;
@@ -24,6 +26,9 @@ typedef enum {
 	ST_SCHED_WAKING, /* It happens in the waker... */
 	ST_SCHED_WAKEUP, /* ...and this perhaps later, on the CPU of the woken thread. */
 } StSchedKind;
+#define ST_SCHED_KINDS (ST_SCHED_WAKEUP + 1)
+/* Of their tracepoints. */
+extern const char *const st_sched_kind_names[ST_SCHED_KINDS];
 
 /* Whose work a wake-up is. That of an interrupt is not that of the thread which it interrupted. */
 typedef enum { ST_SCHED_IN_UNKNOWN, ST_SCHED_IN_THREAD, ST_SCHED_IN_INTERRUPT } StSchedContext;

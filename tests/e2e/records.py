@@ -9,6 +9,12 @@ EVENT = re.compile(r"^\[(\d+)\] .*?stacktrace:(\w+): \{(.*)\}$", re.M)
 FIELD = re.compile(r'(\w+) = (?:"((?:[^"\\]|\\.)*)"|\( "([^"]*)"|(-?\w+))')
 
 
+class Record(types.SimpleNamespace):
+    def __getattr__(self, name):
+        """An event leaves out the fields that are unknown."""
+        return None
+
+
 def records(graph, *kinds, **options):
     """Each has `kind`, `time` and its fields. A record that was dated back has its own time."""
     output = babeltrace(*(graph if isinstance(graph, list) else [graph]), "--clock-cycles",
@@ -19,7 +25,7 @@ def records(graph, *kinds, **options):
             fields = {name: int(number, 0) if number else string or label
                       for name, string, label, number in FIELD.findall(text)}
             fields.update(kind=kind, time=int(time) - fields.get("late_ns", 0))
-            found.append(types.SimpleNamespace(**fields))
+            found.append(Record(**fields))
     return found
 
 

@@ -216,7 +216,8 @@ static StReader *reader_open(const char *path, const StParams *given, StNotes *n
 		return NULL;
 	Reader *reader = g_new(Reader, 1);
 	*reader = (Reader){{.stream = lines.input}, lines, {&reader->reader}};
-	reader->samples = st_script_samples_new(&reader->clock, st_params_strings(given, "events"));
+	reader->samples =
+		st_script_samples_new(&reader->clock, st_params_strings(given, "events"), path);
 	reader->stacks = st_script_stacks_new(&reader->lines, reader->samples);
 	return &reader->reader;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "read/perf-script/losses.h"
 #include "read/scan.h"
 #include "read/sched-text.h"
 
@@ -13,6 +14,8 @@ struct StScriptSamples {
 	const char *const *events;
 	bool has_branches;
 	StSched *sched;
+	char *path; /* Until it has been searched for losses. */
+	bool knows_losses;
 	uint64_t wanted, unwanted, placeless;
 	char *unwanted_event;
 	guint names[NAME_SLOTS]; /* Fingerprints of the names that threads were given last. */
@@ -30,11 +33,13 @@ void st_script_clock_tick(StScriptClock *clock, StScriptHead *head)
 	head->time_ns = clock->now_ns;
 }
 
-StScriptSamples *st_script_samples_new(StScriptClock *clock, const char *const *events)
+StScriptSamples *st_script_samples_new(StScriptClock *clock, const char *const *events,
+				       const char *path)
 {
 	StScriptSamples *samples = g_new0(StScriptSamples, 1);
 	samples->clock = clock;
 	samples->events = events;
+	samples->path = g_strdup(path);
 	samples->sched = st_sched_new();
 	return samples;
 }
@@ -43,6 +48,7 @@ void st_script_samples_free(StScriptSamples *samples)
 {
 	st_sched_free(samples->sched);
 	g_free(samples->unwanted_event);
+	g_free(samples->path);
 	g_free(samples);
 }
 
@@ -90,15 +96,26 @@ static StSchedContext find_context(const GArray *frames)
 	return has_waker && frames->len > 1 ? ST_SCHED_IN_THREAD : ST_SCHED_IN_UNKNOWN;
 }
 
+static void put_sched_event(StScriptSamples *samples, const StSchedEvent *event,
+			    StRecorder *recorder)
+{
+	g_autofree char *path = g_steal_pointer(&samples->path);
+	if (path)
+		samples->knows_losses = st_script_losses_find(path, samples->sched);
+	st_sched_put(samples->sched, event, recorder);
+}
+
 static void put_sched(StScriptSamples *samples, const StScriptSample *sample, StRecorder *recorder)
 {
 	const StScriptHead *head = &sample->head;
 	StSchedEvent event = {.time_ns = head->time_ns, .cpu = head->cpu, .from = thread_of(head)};
 	char *name = (char *)head->event;
-	if (st_scan_literal(&name, "sched:") && st_sched_find_kind(name, &event.kind) &&
+	/* A tracepoint that is sampled now and then says nothing sure of the time between. */
+	if (head->period <= 1 && st_scan_literal(&name, "sched:") &&
+	    st_sched_find_kind(name, &event.kind) &&
 	    st_sched_parse_fields(sample->fields, &event)) {
 		event.context = find_context(sample->frames.locations);
-		st_sched_put(samples->sched, &event, recorder);
+		put_sched_event(samples, &event, recorder);
 	} else {
 		st_sched_see(samples->sched, head->time_ns, head->cpu, event.from, recorder);
 	}
@@ -168,7 +185,7 @@ static void put_switch(StScriptSamples *samples, const StScriptHead *head, char 
 		event.to = thread_of(head);
 	}
 	name_thread(samples, head, recorder);
-	st_sched_put(samples->sched, &event, recorder);
+	put_sched_event(samples, &event, recorder);
 }
 
 /* "lost 12" */
@@ -178,7 +195,8 @@ static void put_loss(StScriptSamples *samples, const StScriptHead *head, char *t
 	int64_t count = 0;
 	text = st_scan_blanks(st_scan_word(text));
 	st_scan_number(&text, &count);
-	st_sched_lose_since_last(samples->sched, head->cpu);
+	if (!samples->knows_losses || head->cpu == ST_ID_NONE)
+		st_sched_lose_since_last(samples->sched, head->cpu);
 	st_record_put(recorder,
 		      &(StRecord){ST_RECORD(ST_RECORD_GAP, head->time_ns, head->pid, head->tid,
 					    head->cpu),

@@ -29,7 +29,8 @@ void st_script_clock_tick(StScriptClock *clock, StScriptHead *head);
 typedef struct StScriptSamples StScriptSamples;
 
 /* `events` holds globs, or is empty for all events. The arguments outlive the result. */
-StScriptSamples *st_script_samples_new(StScriptClock *clock, const char *const *events);
+StScriptSamples *st_script_samples_new(StScriptClock *clock, const char *const *events,
+				       const char *path);
 void st_script_samples_free(StScriptSamples *samples);
 
 /* The text has branches, whose calls samples would only blur; so only `events` are read now. */

@@ -11,6 +11,7 @@
 #define MAX_EVENTS 65536
 
 enum {
+	FEATURE_TRACING_DATA = 1,
 	FEATURE_BUILD_ID = 2,
 	FEATURE_HOSTNAME = 3,
 	FEATURE_RELEASE = 4,
@@ -45,6 +46,7 @@ void st_perf_header_clear(StPerfHeader *header)
 	g_free(header->release);
 	g_free(header->arch);
 	g_free(header->cpuid);
+	g_free(header->tracing_data);
 }
 
 static void set_text(char **text, const char *value)
@@ -120,6 +122,11 @@ static void add_feature(StPerfHeader *header, uint64_t feature, StBytes bytes)
 {
 	StPerfRecord record;
 	switch (feature) {
+	case FEATURE_TRACING_DATA:
+		g_free(header->tracing_data);
+		header->tracing_data = g_memdup2(bytes.at, bytes.left);
+		header->tracing_data_bytes = bytes.left;
+		break;
 	case FEATURE_BUILD_ID:
 		while (st_perf_record_take(&bytes, &record))
 			add_build_id(header, &record);
@@ -183,6 +190,15 @@ void st_perf_header_update(StPerfHeader *header, const StPerfRecord *record)
 		if (event)
 			set_text(&event->name, st_bytes_string(&body));
 	}
+}
+
+void st_perf_header_peek_tracing_data(StPerfHeader *header, const StPerfRecord *record,
+				      StInput *input)
+{
+	StBytes body = record->body;
+	size_t size = st_bytes_u32(&body);
+	add_feature(header, FEATURE_TRACING_DATA,
+		    st_input_peek(input, MIN(size, MAX_SECTION_BYTES)));
 }
 
 /* Returns NULL for a section that the file does not hold. */

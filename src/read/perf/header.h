@@ -21,6 +21,8 @@ typedef struct {
 	/* NULL is unknown. */
 	char *hostname, *release, *arch, *cpuid;
 	StAuxClock clock;
+	uint8_t *tracing_data; /* It describes the tracepoints, if there are any. */
+	size_t tracing_data_bytes;
 	uint64_t data_end;  /* UINT64_MAX where the header does not say. */
 	bool is_unfinished; /* perf did not get to complete the file. */
 	bool is_directory;
@@ -33,6 +35,10 @@ void st_perf_header_clear(StPerfHeader *header);
 bool st_perf_header_read(StPerfHeader *header, StInput *input, GError **error);
 /* Takes in what a record of perf's own says, if anything. */
 void st_perf_header_update(StPerfHeader *header, const StPerfRecord *record);
+
+/* After a pipe's ST_PERF_TRACING_DATA record, whose data comes next in `input`. */
+void st_perf_header_peek_tracing_data(StPerfHeader *header, const StPerfRecord *record,
+				      StInput *input);
 
 /* Whose record of the kernel's this is, where and when. */
 typedef struct {

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "read/perf/aux-host.h"
 #include "read/perf/sample.h"
+#include "read/perf/scheduling.h"
 #include "read/perf/shares.h"
 #include "read/samples/order.h"
 
@@ -22,6 +23,7 @@ typedef struct {
 	StMachine *machine;
 	StPerfWorld world;
 	StPerfShares shares;
+	StPerfScheduling *scheduling;
 	StChain chain;
 	StAuxHost *aux;
 	bool has_aux_info, has_short_copies;
@@ -48,6 +50,7 @@ static void perf_free(StReader *reader)
 	g_clear_pointer(&perf->records, st_perf_records_free);
 	st_chain_clear(&perf->chain);
 	st_perf_shares_clear(&perf->shares);
+	st_perf_scheduling_free(perf->scheduling);
 	st_perf_world_clear(&perf->world);
 	st_machine_free(perf->machine);
 	st_order_free(perf->order);
@@ -72,6 +75,7 @@ static StReader *perf_open(const char *path, const StParams *params, StNotes *no
 	st_perf_header_init(&perf->header);
 	st_perf_world_init(&perf->world, &perf->header, perf->machine);
 	st_perf_shares_init(&perf->shares);
+	perf->scheduling = st_perf_scheduling_new(&perf->world);
 	st_chain_init(&perf->chain, notes);
 	if (!st_perf_header_read(&perf->header, input, error)) {
 		perf_free(&perf->reader);
@@ -106,6 +110,7 @@ static bool take_in(Perf *perf, GError **error)
 		end_records(perf);
 	} else if (record.type < ST_PERF_ATTR) {
 		StPerfOrigin origin = st_perf_header_origin(&perf->header, &record);
+		st_perf_scheduling_preview(perf->scheduling, &record, &origin);
 		/* perf's own totals of lost samples have no time, yet belong at the end. */
 		bool is_total = record.type == PERF_RECORD_LOST_SAMPLES && !origin.time_ns;
 		if (origin.event)
@@ -116,6 +121,8 @@ static bool take_in(Perf *perf, GError **error)
 		/* Every buffer has been drained since the last round ended. */
 		st_order_release(perf->order, perf->round_ns);
 		perf->round_ns = st_order_newest_ns(perf->order);
+	} else if (record.type == ST_PERF_TRACING_DATA) {
+		st_perf_header_peek_tracing_data(&perf->header, &record, perf->input);
 	} else if (record.type == ST_PERF_AUXTRACE_INFO && !perf->has_aux_info) {
 		perf->has_aux_info = true;
 		perf->aux = st_aux_host_new(&record, perf->input, &perf->header, &perf->world,
@@ -205,6 +212,8 @@ static StReadStatus put_oldest(Perf *perf, const StOrdered *oldest, GError **err
 		put_sample(perf, &record, &origin, time_ns);
 	else if (!is_early)
 		st_perf_world_put(&perf->world, &record, &origin, time_ns);
+	if (is_timed)
+		st_perf_scheduling_put(perf->scheduling, &record, &origin);
 	st_order_drop(perf->order);
 	return ST_READ_MORE;
 }
@@ -226,7 +235,8 @@ static void summarize(Perf *perf)
 		st_notes_add(perf->notes,
 			     "%s mixes the samples of %s; choose among them with `events`", name,
 			     sampled->str);
-	else if (!count && !perf->has_aux_info)
+	else if (!count && !perf->has_aux_info &&
+		 !st_perf_scheduling_has_switches(perf->scheduling))
 		st_notes_add(perf->notes, "%s has no samples", name);
 	if (perf->has_short_copies)
 		st_notes_add(perf->notes, "for deeper stacks, record larger copies: up to "
