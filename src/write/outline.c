@@ -79,6 +79,7 @@ static void copy_upright(StOutline *outline, const StTree *from, const uint32_t 
 				ranks[above < max_levels ? node->label : ST_LABEL_DEEPER]);
 		outline->is_cut |= above >= max_levels;
 		st_tree_weigh(&outline->tree, places[i], node->weight, node->is_marked);
+		st_tree_count(&outline->tree, places[i], st_tree_count_of(from, i));
 	}
 }
 
@@ -128,7 +129,7 @@ static void link_children(StOutline *outline)
 		const StNode *node = &tree->nodes[i];
 		int64_t total = outline->totals[i] = st_sum(outline->totals[i], node->weight);
 		outline->totals[node->parent] = st_sum(outline->totals[node->parent], total);
-		if (total) {
+		if (total || tree->counts) {
 			next[i] = with_label[node->label];
 			with_label[node->label] = i;
 		}
@@ -145,7 +146,7 @@ static void link_children(StOutline *outline)
 StOutline *st_outline_new(const StProfile *profile, StOutlineShape shape)
 {
 	StOutline *outline = g_new0(StOutline, 1);
-	st_tree_init(&outline->tree);
+	st_tree_init(&outline->tree, profile->tree.counts);
 	outline->labels = g_array_new(FALSE, FALSE, sizeof(Label));
 	g_array_set_clear_func(outline->labels, (GDestroyNotify)label_clear);
 
@@ -195,6 +196,7 @@ void st_outline_walk(const StOutline *outline, StOutlineVisit *visit, void *data
 		frame.label = node->label;
 		frame.has_untimed = node->is_marked;
 		frame.self = node->weight;
+		frame.count = st_tree_count_of(&outline->tree, at);
 		frame.total = outline->totals[at];
 		visit(data, &frame);
 

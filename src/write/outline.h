@@ -19,6 +19,7 @@ typedef struct {
 	uint32_t depth;
 	bool has_untimed; /* A call whose ends were not both seen is part of it. */
 	int64_t offset, self, total;
+	int64_t count; /* Its own calls or samples, if the profile has counts and is upright. */
 } StOutlineFrame;
 
 typedef struct StOutline StOutline;
@@ -32,5 +33,5 @@ int64_t st_outline_total(const StOutline *outline);
 bool st_outline_is_cut(const StOutline *outline);
 
 typedef void StOutlineVisit(void *data, const StOutlineFrame *frame);
-/* Frames that weigh nothing are passed over. */
+/* Frames that weigh nothing are passed over, unless the profile has counts. */
 void st_outline_walk(const StOutline *outline, StOutlineVisit *visit, void *data);

@@ -12,10 +12,10 @@ static void track_clear(Track *track)
 	st_tree_clear(&track->tree);
 }
 
-void st_profile_init(StProfile *profile, StWeight weight, bool per_thread)
+void st_profile_init(StProfile *profile, StWeight weight, bool per_thread, bool has_counts)
 {
 	*profile = (StProfile){weight, per_thread};
-	st_tree_init(&profile->tree);
+	st_tree_init(&profile->tree, has_counts);
 	profile->labels = g_array_new(FALSE, TRUE, sizeof(StLabel));
 	g_array_set_size(profile->labels, ST_FIXED_LABELS);
 	st_slots_init(&profile->tracks, sizeof(Track), (GDestroyNotify)track_clear);
@@ -81,10 +81,10 @@ static void put_sample(StProfile *profile, const StEvent *sample)
 		at = st_tree_child(tree, at, ST_LABEL_INCOMPLETE);
 	for (size_t i = 0; i < sample->n_frames; i++)
 		at = descend(profile, tree, at, sample->frames[i].function);
-	st_tree_weigh(tree, at,
-		      profile->weight == ST_WEIGHT_SAMPLES ? (int64_t)MIN(sample->count, INT64_MAX)
-							   : sample->period_ns,
+	int64_t count = (int64_t)MIN(sample->count, INT64_MAX);
+	st_tree_weigh(tree, at, profile->weight == ST_WEIGHT_SAMPLES ? count : sample->period_ns,
 		      false);
+	st_tree_count(tree, at, count);
 }
 
 static void take_steps(StProfile *profile)
@@ -97,6 +97,7 @@ static void take_steps(StProfile *profile)
 			track->at = descend(profile, tree, track->at, step->function);
 		} else {
 			st_tree_weigh(tree, track->at, step->weight, step->is_untimed);
+			st_tree_count(tree, track->at, 1);
 			track->at = tree->nodes[track->at].parent;
 		}
 	}
@@ -120,7 +121,7 @@ void st_profile_put(StProfile *profile, const StEvent *event)
 	Track *track = st_slots_get(&profile->tracks, event->track->index);
 	StTree *tree = &track->tree;
 	if (G_UNLIKELY(!tree->nodes)) {
-		st_tree_init(tree);
+		st_tree_init(tree, profile->tree.counts);
 		track->at = tree->root;
 		track->track = event->track;
 	}

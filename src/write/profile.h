@@ -40,7 +40,8 @@ typedef struct {
 	size_t n_steps;
 } StProfile;
 
-void st_profile_init(StProfile *profile, StWeight weight, bool per_thread);
+/* With `has_counts`, the tree also counts the calls or samples of each stack. */
+void st_profile_init(StProfile *profile, StWeight weight, bool per_thread, bool has_counts);
 void st_profile_clear(StProfile *profile);
 void st_profile_put(StProfile *profile, const StEvent *event);
 /* After the last event: completes `tree`. */

@@ -25,9 +25,10 @@ typedef struct {
 	StNode *nodes;
 	uint32_t *slots; /* Open addressing on parent and label. */
 	uint32_t count, mask, root;
+	int64_t *counts; /* NULL, or a second figure for each node: its calls or samples. */
 } StTree;
 
-void st_tree_init(StTree *tree);
+void st_tree_init(StTree *tree, bool has_counts);
 void st_tree_clear(StTree *tree);
 
 /* The slot of that child, or the one with ST_NO_NODE where it belongs. */
@@ -46,7 +47,7 @@ static inline uint32_t *st_tree_slot(const StTree *tree, uint32_t parent, uint32
 uint32_t st_tree_child(StTree *tree, uint32_t parent, uint32_t label);
 /* Gives the root a label and a new root above it. Returns the old root. */
 uint32_t st_tree_enclose(StTree *tree, uint32_t label);
-/* Adds the weights and marks of `branch` to `tree`, whose node `at` stands for its root. */
+/* Adds the weights, marks and counts of `branch` to `tree`, whose node `at` stands for its root. */
 void st_tree_graft(StTree *tree, uint32_t at, const StTree *branch);
 
 static inline void st_tree_weigh(StTree *tree, uint32_t at, int64_t weight, bool is_marked)
@@ -55,4 +56,15 @@ static inline void st_tree_weigh(StTree *tree, uint32_t at, int64_t weight, bool
 	node->weight = st_sum(node->weight, weight);
 	if (G_UNLIKELY(is_marked))
 		node->is_marked = true;
+}
+
+static inline void st_tree_count(StTree *tree, uint32_t at, int64_t count)
+{
+	if (tree->counts)
+		tree->counts[at] = st_sum(tree->counts[at], count);
+}
+
+static inline int64_t st_tree_count_of(const StTree *tree, uint32_t at)
+{
+	return tree->counts ? tree->counts[at] : 0;
 }

@@ -2,8 +2,7 @@
 #include <inttypes.h>
 
 #include "write/flamegraph/formats.h"
-#include "write/sample-kinds.h"
-#include "write/writer.h"
+#include "write/profiles.h"
 
 static const StParamSpec params[] = {
 	{"format", ST_PARAM_CHOICE, "svg",
@@ -27,23 +26,12 @@ static const StParamSpec params[] = {
 typedef struct {
 	StWriter writer;
 	StWriterContext context;
-	/* Which of them is drawn depends on what the trace turns out to hold. */
-	StProfile calls, samples;
-	StSampleKinds kinds;
-	uint64_t n_samples, n_without_period;
+	StProfiles profiles;
 } Flamegraph;
 
 static void put(StConsumer *consumer, const StEvent *event)
 {
-	Flamegraph *graph = (Flamegraph *)consumer;
-	if (G_LIKELY(event->kind != ST_EVENT_SAMPLE)) {
-		st_profile_put(&graph->calls, event);
-		return;
-	}
-	graph->n_samples += event->count;
-	graph->n_without_period += event->period_ns ? 0 : event->count;
-	st_sample_kinds_add(&graph->kinds, event);
-	st_profile_put(&graph->samples, event);
+	st_profiles_put(&((Flamegraph *)consumer)->profiles, event);
 }
 
 static StWriter *flamegraph_open(const StWriterContext *context, GError **error G_GNUC_UNUSED)
@@ -51,62 +39,16 @@ static StWriter *flamegraph_open(const StWriterContext *context, GError **error 
 	Flamegraph *graph = g_new0(Flamegraph, 1);
 	graph->writer.consumer.put = put;
 	graph->context = *context;
-	bool per_thread = st_params_bool(context->params, "per-thread");
-	bool by_calls = st_params_is(context->params, "weight", "calls");
-	bool by_time = st_params_is(context->params, "weight", "time");
-	st_profile_init(&graph->calls, by_calls ? ST_WEIGHT_CALLS : ST_WEIGHT_TIME, per_thread);
-	st_profile_init(&graph->samples, by_time ? ST_WEIGHT_SAMPLED_TIME : ST_WEIGHT_SAMPLES,
-			per_thread);
+	st_profiles_init(&graph->profiles, st_params_string(context->params, "weight"),
+			 st_params_bool(context->params, "per-thread"), false);
 	return &graph->writer;
 }
 
 static void flamegraph_free(StWriter *writer)
 {
 	Flamegraph *graph = (Flamegraph *)writer;
-	st_profile_clear(&graph->calls);
-	st_profile_clear(&graph->samples);
-	st_sample_kinds_clear(&graph->kinds);
+	st_profiles_clear(&graph->profiles);
 	g_free(graph);
-}
-
-static bool check_weight(const Flamegraph *graph, bool has_calls, GError **error)
-{
-	const StParams *given = graph->context.params;
-	if (has_calls && !graph->n_samples && st_params_is(given, "weight", "samples"))
-		return st_fail(error, ST_ERROR_PARAMETER,
-			       "the trace has calls but no samples; use weight=\"time\" or "
-			       "weight=\"calls\"");
-	if (has_calls || !graph->n_samples)
-		return true;
-	if (st_params_is(given, "weight", "calls"))
-		return st_fail(error, ST_ERROR_PARAMETER,
-			       "the trace has samples, which do not count calls; use "
-			       "weight=\"samples\"");
-	if (st_params_is(given, "weight", "time") && graph->n_without_period == graph->n_samples)
-		return st_fail(error, ST_ERROR_PARAMETER,
-			       "the samples do not say how much time they stand for; use "
-			       "weight=\"samples\"");
-	return true;
-}
-
-static const StProfile *choose_profile(const Flamegraph *graph, bool has_calls)
-{
-	StNotes *notes = graph->context.notes;
-	if (!graph->n_samples)
-		return &graph->calls;
-	if (has_calls && !st_params_is(graph->context.params, "weight", "samples")) {
-		st_notes_add(notes, "the flame graph shows the traced calls; for the samples, use "
-				    "weight=\"samples\"");
-		return &graph->calls;
-	}
-
-	st_sample_kinds_explain(&graph->kinds, notes);
-	if (graph->samples.weight == ST_WEIGHT_SAMPLED_TIME && graph->n_without_period)
-		st_notes_add(notes,
-			     "%" PRIu64 " of %" PRIu64 " samples stand for no known time and are "
-			     "left out; weight=\"samples\" counts them",
-			     graph->n_without_period, graph->n_samples);
-	return &graph->samples;
 }
 
 static void write_svg(const StWriterContext *context, const StOutline *outline, StWeight weight)
@@ -140,12 +82,11 @@ static bool finish(StWriter *writer, GError **error)
 {
 	Flamegraph *graph = (Flamegraph *)writer;
 	const StWriterContext *context = &graph->context;
-	st_profile_finish(&graph->calls);
-	bool has_calls = graph->calls.tree.count > 1;
-	if (!check_weight(graph, has_calls, error))
+	const StProfile *profile =
+		st_profiles_choose(&graph->profiles, "the flame graph", context->notes, error);
+	if (!profile)
 		return false;
 
-	const StProfile *profile = choose_profile(graph, has_calls);
 	bool is_folded = st_params_is(context->params, "format", "folded");
 	StOutlineShape shape = {
 		.inverted = st_params_bool(context->params, "inverted"),

@@ -45,7 +45,7 @@ StFocus *st_focus_new(const char *const *globs, bool per_thread)
 	focus->globs = globs;
 	focus->links = g_hash_table_new_full(link_hash, link_equal, g_free, NULL);
 	for (size_t i = 0; i < N_MEASURES; i++)
-		st_profile_init(&focus->profiles[i], measures[i].weight, per_thread);
+		st_profile_init(&focus->profiles[i], measures[i].weight, per_thread, false);
 	return focus;
 }
 

@@ -1,0 +1,78 @@
+#include "write/profiles.h"
+
+#include <inttypes.h>
+
+static bool asks_for(const StProfiles *profiles, const char *weight)
+{
+	return !g_strcmp0(profiles->weight, weight);
+}
+
+void st_profiles_init(StProfiles *profiles, const char *weight, bool per_thread, bool has_counts)
+{
+	*profiles = (StProfiles){weight};
+	st_profile_init(&profiles->calls,
+			asks_for(profiles, "calls") ? ST_WEIGHT_CALLS : ST_WEIGHT_TIME, per_thread,
+			has_counts);
+	st_profile_init(&profiles->samples,
+			asks_for(profiles, "time") ? ST_WEIGHT_SAMPLED_TIME : ST_WEIGHT_SAMPLES,
+			per_thread, has_counts);
+}
+
+void st_profiles_clear(StProfiles *profiles)
+{
+	st_profile_clear(&profiles->calls);
+	st_profile_clear(&profiles->samples);
+	st_sample_kinds_clear(&profiles->kinds);
+}
+
+void st_profiles_put_sample(StProfiles *profiles, const StEvent *sample)
+{
+	profiles->n_samples += sample->count;
+	profiles->n_without_period += sample->period_ns ? 0 : sample->count;
+	st_sample_kinds_add(&profiles->kinds, sample);
+	st_profile_put(&profiles->samples, sample);
+}
+
+static bool check_weight(const StProfiles *profiles, bool has_calls, GError **error)
+{
+	if (has_calls && !profiles->n_samples && asks_for(profiles, "samples"))
+		return st_fail(error, ST_ERROR_PARAMETER,
+			       "the trace has calls but no samples; use weight=\"time\" or "
+			       "weight=\"calls\"");
+	if (has_calls || !profiles->n_samples)
+		return true;
+	if (asks_for(profiles, "calls"))
+		return st_fail(error, ST_ERROR_PARAMETER,
+			       "the trace has samples, which do not count calls; use "
+			       "weight=\"samples\"");
+	if (asks_for(profiles, "time") && profiles->n_without_period == profiles->n_samples)
+		return st_fail(error, ST_ERROR_PARAMETER,
+			       "the samples do not say how much time they stand for; use "
+			       "weight=\"samples\"");
+	return true;
+}
+
+const StProfile *st_profiles_choose(StProfiles *profiles, const char *output, StNotes *notes,
+				    GError **error)
+{
+	st_profile_finish(&profiles->calls);
+	bool has_calls = profiles->calls.tree.count > 1;
+	if (!check_weight(profiles, has_calls, error))
+		return NULL;
+	if (!profiles->n_samples)
+		return &profiles->calls;
+	if (has_calls && !asks_for(profiles, "samples")) {
+		st_notes_add(notes,
+			     "%s shows the traced calls; for the samples, use weight=\"samples\"",
+			     output);
+		return &profiles->calls;
+	}
+
+	st_sample_kinds_explain(&profiles->kinds, notes);
+	if (profiles->samples.weight == ST_WEIGHT_SAMPLED_TIME && profiles->n_without_period)
+		st_notes_add(notes,
+			     "%" PRIu64 " of %" PRIu64 " samples stand for no known time and are "
+			     "left out; weight=\"samples\" counts them",
+			     profiles->n_without_period, profiles->n_samples);
+	return &profiles->samples;
+}
