@@ -37,7 +37,10 @@ static bool is_link(const char *url)
 {
 	static const char *const schemes[] = {"https://*", "http://*", "file://*", "vscode://*",
 					      NULL};
-	return url && st_text_matches(schemes, url);
+	if (!url || !*url)
+		return false;
+	bool is_relative = url[strcspn(url, ":/?#")] != ':';
+	return is_relative || st_text_matches(schemes, url);
 }
 
 StCatalog *st_catalog_new(const StParams *params, GError **error)
@@ -48,7 +51,7 @@ StCatalog *st_catalog_new(const StParams *params, GError **error)
 		if (!is_link(url) || !strstr(url, "{file}")) {
 			st_fail(error, ST_ERROR_PARAMETER,
 				"parameter `source-url` must be an https, http, file or vscode "
-				"address with {file} in it, not `%s`",
+				"address, or a relative one, with {file} in it, not `%s`",
 				url);
 			return NULL;
 		}

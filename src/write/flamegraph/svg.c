@@ -58,16 +58,6 @@ static void write_weight(Svg *svg, int64_t weight)
 	st_output_puts(svg->output, g_strchug(text));
 }
 
-/* A trace can supply the URL, and some schemes run it as a script. */
-static bool is_safe_link(const char *url)
-{
-	static const char *const safe[] = {"http", "https", "file", "vscode", NULL};
-	if (url[strcspn(url, ":/?#")] != ':')
-		return *url;
-	g_autofree char *scheme = g_ascii_strdown(url, strcspn(url, ":"));
-	return g_strv_contains(safe, scheme);
-}
-
 /* The script takes the name from the first line. */
 static void write_tooltip(Svg *svg, const StOutlineFrame *frame)
 {
@@ -132,7 +122,7 @@ static void write_row(Svg *svg, const StOutlineFrame *frame, int row)
 			 frame->has_untimed ? " untimed" : "", row, frame->offset, frame->total);
 	write_tooltip(svg, frame);
 
-	bool is_link = frame->function && is_safe_link(frame->function->url);
+	bool is_link = frame->function && *frame->function->url;
 	if (is_link) {
 		st_output_puts(output, "<a target=\"_blank\" href=\"");
 		write_text(output, frame->function->url);
