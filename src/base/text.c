@@ -32,6 +32,48 @@ char *st_text_printable(const char *text)
 	return g_string_free(printable, FALSE);
 }
 
+static const char *skip_range(const char *text, char first, char last)
+{
+	while (*text >= first && *text <= last)
+		text++;
+	return text;
+}
+
+/* Where the command at `text` ends, by the grammar of ECMA-48; `text` if no whole one is there. */
+static const char *skip_terminal_command(const char *text)
+{
+	/* Linux's console and screen end each colour with "shift in". */
+	if (*text == '\x0e' || *text == '\x0f')
+		return text + 1;
+	if (*text != '\x1b' || !text[1])
+		return text;
+
+	/* A title or a link's address is a string, which BEL or ESC \ ends. */
+	if (strchr("]PX^_", text[1])) {
+		const char *end = text + 2 + strcspn(text + 2, "\a\x1b");
+		if (*end == '\a')
+			return end + 1;
+		return g_str_has_prefix(end, "\x1b\\") ? end + 2 : text;
+	}
+	const char *last = text[1] == '[' ? skip_range(text + 2, '0', '?') : text + 1;
+	last = skip_range(last, ' ', '/');
+	return *last >= '0' && *last <= '~' ? last + 1 : text;
+}
+
+char *st_text_strip_terminal_commands(char *text)
+{
+	char *to = text + strcspn(text, "\x1b\x0e\x0f");
+	for (const char *from = to; *from;) {
+		const char *after = skip_terminal_command(from);
+		if (after == from)
+			*to++ = *from++;
+		else
+			from = after;
+	}
+	*to = '\0';
+	return text;
+}
+
 void st_text_append_json(GString *out, const char *text)
 {
 	g_autofree char *valid = g_utf8_make_valid(text, -1);

@@ -12,6 +12,8 @@
 void st_text_append_printable(GString *out, const char *text);
 /* The same, as a new string. */
 char *st_text_printable(const char *text);
+/* Removes, in place, the commands to a terminal: colours, cursor moves, titles and links. */
+char *st_text_strip_terminal_commands(char *text);
 /* A JSON string with its quotes; also safe inside an HTML or SVG script element. */
 void st_text_append_json(GString *out, const char *text);
 

@@ -58,6 +58,23 @@ static void test_hostile_text_is_escaped(void)
 	g_assert_cmpstr(out->str, ==, "\"\\\"\\\\\\u000a\\u001b\xef\xbf\xbd\\u003c/a>\\u009b\"");
 }
 
+static void test_terminal_commands_are_stripped(void)
+{
+	static const char *const cases[][2] = {
+		{"\x1b[1;31ma\x1b(B\x1b[m", "a"},
+		{"\x1b[38:2::255:0:0ma\x1b[4:3m\x1b[0m\x0f", "a"},
+		{"\x1b]8;;https://host/\x1b\\link\x1b]8;;\x1b\\", "link"},
+		{"\x1b]0;title\a\x1b=\x1b[2 q\x1b[?25lz", "z"},
+		{"cut \x1b[31", "cut \x1b[31"},
+		{"cut \x1b]8;;http", "cut \x1b]8;;http"},
+		{"\x1bé\x1b", "\x1bé\x1b"},
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autofree char *text = g_strdup(cases[i][0]);
+		g_assert_cmpstr(st_text_strip_terminal_commands(text), ==, cases[i][1]);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -65,5 +82,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/text/duration-columns", test_durations_fill_ten_columns);
 	g_test_add_func("/text/duration-parsing", test_durations_parse_exactly_and_need_a_unit);
 	g_test_add_func("/text/escaping", test_hostile_text_is_escaped);
+	g_test_add_func("/text/terminal-commands", test_terminal_commands_are_stripped);
 	return g_test_run();
 }

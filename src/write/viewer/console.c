@@ -4,7 +4,7 @@
 
 #include "write/viewer/log.h"
 
-/* What a browser loads in a few seconds. */
+/* The page lists no more than a browser can load in a few seconds. */
 #define MAX_LINES 1000000
 #define MAX_BYTES (128 << 20)
 
@@ -38,7 +38,8 @@ static void add_line(StConsole *console, const StLogLine *line, int32_t track_id
 		st_output_puts(output, "null");
 	st_output_printf(output, ",%d,%u,", track_id, line->level);
 
-	g_autofree char *plain = g_strchomp(g_strdelimit(g_strdup(line->text), "\t", ' '));
+	g_autofree char *plain = st_text_strip_terminal_commands(g_strdup(line->text));
+	g_strchomp(g_strdelimit(plain, "\t", ' '));
 	st_text_append_printable(g_string_truncate(console->printable, 0), plain);
 	st_output_json(output, console->printable->str);
 	st_output_puts(output, "]");
@@ -105,14 +106,17 @@ static bool read_log(StConsole *console, int64_t until_ns, StSpan trace, GError 
 	return true;
 }
 
-/* A tracelog event's name ends with its level. */
+/* A tracelog event's name ends with its level. LTTng has eight kinds of DEBUG. */
 static unsigned mark_level(const char *name)
 {
-	static const char *const endings[] = {"_EMERG", "_ALERT", "_CRIT", "_ERR", "_WARNING"};
-	for (unsigned level = 0; level < G_N_ELEMENTS(endings); level++)
-		if (g_str_has_suffix(name, endings[level]))
-			return level;
-	return ST_LEVEL_NONE;
+	static const char *const globs[ST_LEVEL_NONE] = {"*_EMERG", "*_ALERT",	 "*_CRIT",
+							 "*_ERR",   "*_WARNING", "*_NOTICE",
+							 "*_INFO",  "*_DEBUG*"};
+	unsigned level = 0;
+	while (level < ST_LEVEL_NONE &&
+	       !st_text_matches((const char *[]){globs[level], NULL}, name))
+		level++;
+	return level;
 }
 
 static const char *mark_text(StConsole *console, const StEvent *mark)

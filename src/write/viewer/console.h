@@ -1,4 +1,8 @@
-/* The page's console: the messages of the trace, and the lines of a console file. */
+/*
+ * Writes console.js, the lines that the page lists. They come from the marks that `console-marks`
+ * matches, and from the file that `console` names. That file is read in step with the trace, so
+ * that each of its lines also becomes a mark in the right part.
+ */
 #pragma once
 
 #include "write/viewer/cutter.h"

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "model/record.h"
 
+/* How a line writes its time: "12.5 text", "[12.5] text", or a date. The later are the surer. */
 typedef enum { STYLE_NONE, STYLE_BARE_SECONDS, STYLE_SECONDS, STYLE_DATE } Style;
 
 struct StLog {
@@ -31,22 +32,6 @@ void st_log_free(StLog *log)
 	g_time_zone_unref(log->utc);
 	g_free(log->text);
 	g_free(log);
-}
-
-/* Colours, and the other commands to a terminal that begin with ESC [. */
-static void strip_commands(char *text)
-{
-	char *to = text;
-	for (const char *from = text; *from;) {
-		size_t size = from[0] == '\x1b' && from[1] == '['
-				      ? 2 + strspn(from + 2, "0123456789;?")
-				      : 0;
-		if (size && g_ascii_isalpha(from[size]))
-			from += size + 1;
-		else
-			*to++ = *from++;
-	}
-	*to = '\0';
 }
 
 /* Where `text` goes on after `shape`, in which 0 is any digit; or NULL. */
@@ -113,7 +98,7 @@ static void parse(StLog *log, const char *text)
 		text = after;
 	}
 
-	/* Among times in a surer style, "3.5 million rows" is a line that goes on. */
+	/* After times in a surer style, the 3.5 of "3.5 million rows" is not taken for a time. */
 	int64_t time_ns;
 	Style style = parse_time(log, text, &time_ns);
 	if (style == STYLE_NONE || (style == STYLE_BARE_SECONDS && log->style > style))
@@ -128,8 +113,7 @@ static void parse(StLog *log, const char *text)
 const StLogLine *st_log_next(StLog *log)
 {
 	for (char *text; (text = st_input_line(log->input));) {
-		strip_commands(text);
-		if (!*text)
+		if (!*st_text_strip_terminal_commands(text))
 			continue;
 		parse(log, text);
 		g_free(log->text);

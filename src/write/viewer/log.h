@@ -1,4 +1,7 @@
-/* Reads a console file: a log whose lines start with a time. */
+/*
+ * Reads a console file, line by line: a log, such as dmesg's, whose lines start with a time. A line
+ * without a time belongs to the one above it, and takes its time.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -8,7 +11,7 @@
 
 typedef struct {
 	const char *text; /* The whole line, as valid UTF-8 and without colours. */
-	bool has_time; /* False above the first time; below it, a line takes the last one given. */
+	bool has_time;	  /* False only for the lines above the file's first time. */
 	int64_t time_ns;
 	unsigned level;
 } StLogLine;
