@@ -69,6 +69,10 @@ def mark(time, name, *args, tid=1):
     return [(time, "mark", tid, data)]
 
 
+def say(time, text, tid=1):
+    return mark(time, "lttng_ust_tracef:event", ("msg", text, "text"), tid=tid)
+
+
 def gap(time, tid=1):
     return [(time, "gap", tid, _pack("records were lost"))]
 

@@ -1,195 +1,131 @@
-"""The viewer's page in real Chromium, with the Perfetto UI on 127.0.0.1 and no other host."""
-
-import os
-import pathlib
+"""The viewer's page in real browsers: its lists and its search."""
 
 import pytest
 
 import synthetic
-from browser import Browser
-from harness import skip
-from synthetic import HOSTILE_NAMES, call, mark
+from synthetic import HOSTILE_NAMES, call, mark, say
 from timelines import Site
 
-SECOND = 10**9
-START = 1_700_000_000 * SECOND + 123
-TEXTS = "[...document.querySelectorAll('#lines .text')].map(text => text.textContent)"
-STATUS = "document.getElementById('status').textContent"
-
-# It keeps Perfetto's protocol, and starts at once.
-STAND_IN = """<script>onmessage = ({data, source}) => data === 'PING'
-    ? source.postMessage('PONG', '*')
-    : window.given = [data.perfetto.fileName, data.perfetto.buffer.byteLength, location.hash];
-</script>"""
+LONG = "start " + "filler " * 400 + "needle and the end"
+FOCUS = "document.activeElement"
 
 
-def say(time, text):
-    return mark(time, "lttng_ust_tracef:event", ("msg", text, "text"))
+def write_site(directory, *records, **params):
+    """Nothing here opens the UI; its address is still one of ours."""
+    trace = synthetic.write(directory / "trace", *records)
+    return Site(directory / "site", trace, ui_url="../no-ui/", **params).path / "index.html"
 
 
-@pytest.fixture(scope="module")
-def ui():
-    if not os.environ.get("PERFETTO_DIST"):
-        skip("PERFETTO_DIST does not name Perfetto's web build")
-    return pathlib.Path(os.environ["PERFETTO_DIST"]).parent
+def search(page, query):
+    page.evaluate("byId('search').select()")
+    page.type(query)
+    return page.text("#count")
 
 
 @pytest.fixture(scope="module")
-def root(tmp_path_factory):
-    directory = tmp_path_factory.mktemp("served")
-    (directory / "stand-in.html").write_text(STAND_IN)
-    return directory
+def long_site(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("long")
+    (directory / "log").write_text("".join(
+        f"[{i // 25000}.{i % 25000 * 40:06}] Line {i} (a+b)\n" for i in range(100_000)))
+    return write_site(directory, call("main", 0, 4 * 10**9), console=directory / "log",
+                      part_duration="50ms")
 
 
 @pytest.fixture(scope="module")
-def browser(root, ui):
-    with Browser(root, ui) as running:
-        yield running
+def small_site(tmp_path_factory):
+    def log(time, level, text):
+        return mark(time, f"lttng_ust_tracelog:LTTNG_UST_TRACEPOINT_LOGLEVEL_{level}",
+                    ("msg", text, "text"))
+    return write_site(
+        tmp_path_factory.mktemp("small"), synthetic.thread(1, "a thread with a long name"),
+        call("main", 0, 10**9, say(1, "indexing 120 shards of the archive"), say(2, LONG),
+             log(3, "WARNING", "slow"), log(4, "ERR", "broken"), log(5, "INFO", "fine"),
+             log(6, "DEBUG_LINE", "here")))
 
 
-@pytest.fixture(scope="module")
-def trace(root):
-    """Four seconds, in each of which one function runs and prints its name."""
-    steps = [call(name, START + i * SECOND + 10, START + (i + 1) * SECOND - 10,
-                  say(START + i * SECOND + SECOND // 2, name))
-             for i, name in enumerate(["one", "two", "three", "four"])]
-    return synthetic.write(root / "trace", call("main", START, START + 4 * SECOND - 1, *steps))
-
-
-@pytest.fixture(scope="module")
-def site(browser, root, trace):
-    return Site(root / "site", trace, ui_url=browser.url(root / "stand-in.html"))
-
-
-@pytest.fixture
-def visit(browser):
-    pages = []
-
-    def open_page(target):
-        pages.append(browser.open(target))
-        return pages[-1]
-    yield open_page
-    for page in pages:
-        assert page.errors() == []
-        page.evaluate("perfetto.tab?.close()")
-        page.close()
-
-
-def test_a_click_on_a_line_opens_its_part_at_its_moment(browser, root, ui, trace, visit):
-    site = Site(root / "real", trace, ui_url=browser.url(ui / "index.html"))
-    page = visit(site.path / "index.html")
-    page.click("#lines .row:nth-child(3)")
-    tab = page.popup()
-    selected = tab.wait("globals.state.selection.legacySelection.id")
-    moment = START + 2 * SECOND + SECOND // 2
-
-    def ask(column):
-        return tab.evaluate(f"[...globals.engines.values()][0].query(`select {column} v "
-                            "from slice`).then(result => result.firstRow({v: 'str'}).v)")
-    assert ask("group_concat(name)") == "main,three,lttng_ust_tracef:event"
-    assert ask(f"group_concat(iif(id = {selected}, ts, null))") == str(moment)
-    # The UI rounds its window outwards.
-    span = "globals.timeline.visibleWindow.toTimeSpan()"
-    tab.wait(f"Math.abs(Number({span}.start - {moment - SECOND // 8}n)) <= 1")
-    assert abs(int(tab.evaluate(f"String({span}.end)")) - (moment + SECOND // 8)) <= 1
-    assert [path for path in browser.servers[0].requests if path.startswith("/real/parts")] == [
-        "/real/parts/000003.pftrace"]
-
-
-def test_a_click_on_the_overview_opens_that_part_and_finds_its_line(site, visit):
-    page = visit(site.path / "index.html")
-    page.click("#overview", x=0.3)
-    name, size, view = page.popup().wait("window.given")
-    assert (name, size) == ("000002.pftrace", site.trace["parts"][1]["bytes"])
-    first, last = (int(pair.split("=")[1]) - START for pair in view.split("&"))
-    assert (first + last) / 2 == pytest.approx(1.2 * SECOND, rel=0.01)
-    assert page.evaluate("document.querySelector('#lines [aria-selected=true] .text')"
-                         ".textContent") == "two"
-
-
-def test_the_keyboard_opens_a_match_and_later_parts_replace_the_tab(site, visit):
-    page = visit(site.path / "index.html")
-    page.press("/")
-    page.type("four")
-    page.press("Enter")
-    page.press("Enter")
-    tab = page.popup()
-    assert tab.wait("window.given")[0] == "000004.pftrace"
-    page.evaluate("window.first = perfetto.tab, 0")
-    page.click("#parts .row:nth-child(1)")
-    page.wait("first.closed")
-    assert page.popup(besides=tab).wait("window.given")[0] == "000001.pftrace"
-
-
-def test_a_missing_part_is_reported(browser, root, trace, visit):
-    site = Site(root / "broken", trace, ui_url="../stand-in.html")
-    (site.path / "parts/000001.pftrace").unlink()
-    page = visit(site.path / "index.html")
-    page.click("#lines .row")
-    page.wait(f"{STATUS} == 'Cannot read parts/000001.pftrace: the server answers 404.'")
-
-
-def test_a_page_opened_as_a_file_asks_for_its_directory(site, visit):
-    page = visit((site.path / "index.html").as_uri())
-    page.click("#lines .row")
-    assert page.evaluate(STATUS).startswith("Serve this directory, or choose it")
-    chooser = page.call("Runtime.evaluate", expression="document.getElementById('folder')")
-    page.call("DOM.setFileInputFiles", objectId=chooser["result"]["objectId"],
-              files=[str(site.path)])
-    page.wait(f"{STATUS}.startsWith('Click')")
-    page.click("#lines .row:nth-child(2)")
-    assert page.popup().wait("window.given")[0] == "000002.pftrace"
-
-
-def test_hostile_text_stays_text(root, visit):
+def test_hostile_text_stays_text(tmp_path, visit):
     evil = "<img src=x onerror=alert(1)></title></script>"
     printable = [name for name in HOSTILE_NAMES if name.isprintable()]
-    trace = synthetic.write(root / "evil-trace", synthetic.thread(1, evil), *(
-        say(i, text) for i, text in enumerate([evil, *printable, "a\nb\x1b[0m\u202e"])))
-    page = visit(Site(root / "evil", trace, ui_url="../stand-in.html").path / "index.html")
-    page.resize(1280, 1000)
-    assert page.wait(f"{TEXTS}.length > {len(printable) + 1} && {TEXTS}") == [
-        evil, *printable, "a\\nb\\x1b[0m\\u202e"]
-    page.click("#search")
-    page.type("<img")
-    assert page.evaluate("[document.title, document.getElementById('labels').firstChild.title, "
+    page = visit(write_site(tmp_path, synthetic.thread(1, evil), *(
+        say(i, text) for i, text in enumerate([evil, *printable, "a\nb\a\u202e"]))), height=1000)
+    assert page.texts("#lines .text") == [evil, *printable, "a\\nb\\x07\\u202e"]
+    search(page, "<img")
+    assert page.evaluate("[document.title, byId('labels').firstChild.title, "
                          "document.querySelector('mark').textContent, "
                          "document.querySelectorAll('img, body script').length]") == [
         evil, f"{evil} 1", "<img", 0]
 
 
-@pytest.fixture(scope="module")
-def long_site(root, trace):
-    (root / "log").write_text("".join(
-        f"[{1_700_000_000 + i // 25000}.{i % 25000 * 40:06}] Line {i} (a+b)\n"
-        for i in range(100_000)))
-    return Site(root / "long", trace, console=root / "log", console_marks=[],
-                ui_url="../stand-in.html")
+def test_commands_to_a_terminal_leave_nothing_behind(tmp_path, visit):
+    texts = ["\x1b[1mbold\x1b(B\x1b[m", "\x1b[38:2::255:0:0mred\x1b[0m",
+             "\x1b]8;;file:///a\x1b\\link\x1b]8;;\x1b\\"]
+    (tmp_path / "log").write_text("".join(f"[1.0] {text}\n" for text in texts))
+    page = visit(write_site(tmp_path, *(say(1, text) for text in texts), console=tmp_path / "log"))
+    assert page.texts("#lines .text") == [
+        "bold", "red", "link", "[1.0] bold", "[1.0] red", "[1.0] link"]
 
 
 def test_100000_lines_have_elements_only_for_those_in_view(long_site, visit):
-    page = visit(long_site.path / "index.html")
-    assert page.evaluate(TEXTS)[0].endswith("Line 0 (a+b)")
-    page.evaluate("document.getElementById('lines').scrollTop = 1e9")
-    page.wait(f"{TEXTS}.at(-1).endsWith('Line 99999 (a+b)')")
-    assert page.evaluate("document.querySelectorAll('*').length") < 300
+    page = visit(long_site)
+    assert page.text("#lines .text").endswith("Line 0 (a+b)")
+    page.evaluate("byId('lines').scrollTop = 1e7")
+    page.wait("byId('lines').textContent.includes('Line 99999 (a+b)')")
+    assert page.evaluate("document.querySelectorAll('*').length") < 400
 
 
 def test_search_is_plain_text_unless_asked_and_heeds_only_capitals(long_site, visit):
-    page = visit(long_site.path / "index.html")
-
-    def count(query):
-        page.evaluate("document.getElementById('search').select()")
-        page.type(query)
-        return page.evaluate("document.getElementById('count').textContent")
-    assert count("line 7777 (a+") == "1 of 100,000 lines"
-    assert page.evaluate("document.querySelector('mark').textContent") == "Line 7777 (a+"
-    assert count("LINE") == "0 of 100,000 lines"
+    page = visit(long_site)
+    assert search(page, "line 7777 (a+") == "1 of 100,000 lines"
+    assert page.text("mark") == "Line 7777 (a+"
+    assert search(page, "LINE") == "0 of 100,000 lines"
     page.click("#regex")
-    assert count(r"line 7+\b") == "5 of 100,000 lines"
-    assert count("(") == "not a regular expression"
+    assert search(page, r"line 7+\b") == "5 of 100,000 lines"
+    assert search(page, "(") == "not a regular expression"
 
 
-def test_an_empty_site_says_so(root, trace, visit):
-    site = Site(root / "empty", trace, functions="no such function", ui_url="../stand-in.html")
-    assert visit(site.path / "index.html").evaluate(STATUS) == "This trace has no calls or marks."
+def test_levels_are_shown_and_can_be_searched_for(small_site, visit):
+    page = visit(small_site)
+    assert page.texts("#lines .level") == ["", "", "WARNING", "ERROR", "INFO", "DEBUG"]
+    for query, found in ("warning", "slow"), ("ERR", "broken"), ("debug", "here"):
+        search(page, query)
+        assert page.texts("#lines .text") == [found]
+
+
+@pytest.mark.parametrize("width", [375, 1280])
+def test_a_long_lines_end_and_a_match_in_it_can_be_seen(small_site, visit, width):
+    page = visit(small_site, width=width)
+    page.click("#lines-1 .more")
+    assert page.text("#whole") == LONG and page.shows("#whole") and not page.popups()
+    search(page, "needle")
+    assert page.shows("#lines mark") and page.shows("#whole mark")
+    search(page, "indexing")
+    assert page.evaluate("byId('whole').hidden")
+
+
+def test_at_375_pixels_lines_can_be_read_and_controls_are_on_the_screen(small_site, visit):
+    page = visit(small_site, width=375, height=667)
+    assert all(map(page.shows, ["#search", "#regex", "#count", "#lines .time", "#lines .text"]))
+    assert page.evaluate("(text => text.scrollWidth <= text.clientWidth)"
+                         "(document.querySelector('#lines .text'))")
+    page.evaluate("byId('parts').scrollIntoView()")
+    assert page.shows("#parts a")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_the_keyboard_keeps_its_place_in_the_list_of_parts(long_site, visit):
+    page = visit(long_site)
+    page.evaluate("byId('lines').focus()")
+    page.press("Tab")
+    assert page.evaluate(f"[{FOCUS}.id, {FOCUS}.getAttribute('aria-activedescendant')]") == [
+        "parts", "parts-0"]
+    for key, part in ("Tab", 1), ("ArrowDown", 2), ("End", 81):
+        page.press(key)
+        assert page.evaluate(f"{FOCUS}.getAttribute('href')") == f"parts/{part:06}.pftrace"
+    page.evaluate("byId('parts').scrollTop = 0")
+    page.wait("byId('parts-0') !== null")
+    assert page.evaluate(f"{FOCUS}.id") == "parts"
+
+
+def test_an_empty_site_says_so(tmp_path, visit):
+    page = visit(write_site(tmp_path, call("main", 0, 1), functions="no such function"))
+    assert page.text("#status") == "This trace has no calls or marks."

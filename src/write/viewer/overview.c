@@ -87,12 +87,19 @@ void st_overview_put(StOverview *overview, const StEvent *event)
 		row->counts[column(overview, event->start_ns)]++;
 }
 
+static const char *state_letter(const Row *row, size_t column)
+{
+	if (row->in_gap[column])
+		return "g";
+	return row->in_call[column] ? "c" : ".";
+}
+
 static void write_row(const Row *row, StOutput *output)
 {
 	st_output_printf(output, "{\"track\":%d,\"tracks\":%u,\"states\":\"", row->track->id,
 			 row->n_tracks);
 	for (size_t i = 0; i < N_COLUMNS; i++)
-		st_output_puts(output, row->in_gap[i] ? "g" : row->in_call[i] ? "c" : ".");
+		st_output_puts(output, state_letter(row, i));
 	st_output_puts(output, "\",\"counts\":[");
 	for (size_t i = 0; i < N_COLUMNS; i++)
 		st_output_printf(output, "%s%" PRIu64, i ? "," : "", row->counts[i]);

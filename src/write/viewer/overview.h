@@ -1,4 +1,8 @@
-/* Activity over time, in a fixed number of columns: one row for each of the busiest tracks. */
+/*
+ * The data for the page's chart of activity. The trace's time is divided into a fixed number of
+ * columns, and each of the busiest tracks gets a row; the other tracks share the last row. A cell
+ * counts calls and marks, and tells whether the track was in a call or in a gap.
+ */
 #pragma once
 
 #include "base/output.h"

@@ -5,19 +5,8 @@
 #include "base/overlap.h"
 #include "write/perfetto/pftrace.h"
 #include "write/viewer/console.h"
+#include "write/viewer/page.h"
 #include "write/viewer/parts.h"
-
-extern const char st_viewer_index_html[], st_viewer_page_css[], st_viewer_format_js[],
-	st_viewer_list_js[], st_viewer_overview_js[], st_viewer_perfetto_js[], st_viewer_page_js[];
-
-static const struct {
-	const char *path, *text;
-} page_files[] = {
-	{"index.html", st_viewer_index_html},	     {"page/page.css", st_viewer_page_css},
-	{"page/format.js", st_viewer_format_js},     {"page/list.js", st_viewer_list_js},
-	{"page/overview.js", st_viewer_overview_js}, {"page/perfetto.js", st_viewer_perfetto_js},
-	{"page/page.js", st_viewer_page_js},
-};
 
 static const StParamSpec params[] = {
 	{"part-duration", ST_PARAM_DURATION, "1s", .help = "The most time that one part covers."},
@@ -132,6 +121,11 @@ static void write_tracks(const Viewer *viewer, StOutput *index)
 				 ",\"label\":",
 				 i ? "," : "", track->id, counts->n_calls, counts->n_untimed);
 		write_printable(index, label);
+		/* With these, the page can put a mark of its own beside the track in Perfetto. */
+		if (track->cpu < 0 && (track->tid >= 0 || track->process->pid >= 0))
+			st_output_printf(index, ",\"pid\":%d", track->process->id);
+		if (track->cpu < 0 && track->tid >= 0 && !track->stack_id)
+			st_output_printf(index, ",\"tid\":%d", track->id);
 		st_output_puts(index, "}");
 	}
 	st_output_puts(index, "]");
@@ -182,16 +176,9 @@ static bool write_trace(Viewer *viewer, GError **error)
 static bool finish(StWriter *writer, GError **error)
 {
 	Viewer *viewer = (Viewer *)writer;
-	if (!st_console_finish(viewer->console, error) || !st_cutter_close(viewer->cutter, error) ||
-	    !write_trace(viewer, error))
-		return false;
-
-	for (size_t i = 0; i < G_N_ELEMENTS(page_files); i++) {
-		g_autoptr(GString) text = g_string_new(page_files[i].text);
-		if (!st_folder_add_text(viewer->context.folder, page_files[i].path, text, error))
-			return false;
-	}
-	return true;
+	return st_console_finish(viewer->console, error) &&
+	       st_cutter_close(viewer->cutter, error) && write_trace(viewer, error) &&
+	       st_page_write(viewer->context.folder, error);
 }
 
 const StWriterClass st_viewer_writer = {

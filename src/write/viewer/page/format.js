@@ -1,6 +1,9 @@
 // Numbers as text, and text as elements. Nothing from a trace is ever parsed as markup.
 'use strict';
 
+const byId = id => document.getElementById(id);
+const setWidth = (name, characters) => document.body.style.setProperty(name, `${characters}ch`);
+
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
   made.className = className;
@@ -23,11 +26,18 @@ function formatBytes(bytes) {
 function timeFormatter(duration, unit) {
   if (unit !== 'ns')
     return time => formatCount(Math.round(time) || 0);
-  const [size, name] = duration >= 1e9 ? [1e9, 's'] : duration >= 1e6 ? [1e6, 'ms'] : [1e3, 'µs'];
+  const [size, name] = [[1e9, 's'], [1e6, 'ms']].find(([size]) => duration >= size) ?? [1e3, 'µs'];
   return (time, step = Math.max(size / 1e6, 1)) => {
     const decimals = Math.max(0, Math.ceil(Math.log10(size / step) - 1e-9));
     return `${(time / size).toFixed(decimals).replace(/^-([0.]+)$/, '$1')} ${name}`;
   };
+}
+
+// The class of a line whose syslog level makes it stand out.
+function gravity(level) {
+  if (level <= 3)
+    return 'error';
+  return level === 4 ? 'warning' : '';
 }
 
 // How many of the sorted `items` come before the first for which `isLater` holds.

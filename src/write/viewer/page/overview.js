@@ -5,7 +5,7 @@ const AXIS_PIXELS = 22;
 const LINES_ROW_PIXELS = 18;
 
 class Overview {
-  // `describe(time)` is the text under the mouse. `onOpen(time)` follows a click.
+  // `describe(time)` is the text under the mouse. `onOpen(time, row)` follows a click.
   constructor({rows, labels, begin, end, hasLines, formatTime, describe, onOpen}) {
     Object.assign(this, {rows, begin, formatTime, duration: Math.max(end - begin, 1), lines: []});
     this.canvas = document.getElementById('overview');
@@ -19,7 +19,8 @@ class Overview {
     const cursor = document.getElementById('cursor'), tip = document.getElementById('tip');
     const share = event => Math.max(0, Math.min(event.offsetX / this.canvas.clientWidth, 1));
     const time = event => Math.min(Math.round(begin + share(event) * this.duration), end);
-    this.canvas.addEventListener('click', event => onOpen(time(event)));
+    this.canvas.addEventListener('click', event =>
+      onOpen(time(event), rows[Math.floor(event.offsetY / this.rowPixels)]));
     this.canvas.addEventListener('mouseleave', () => cursor.hidden = true);
     this.canvas.addEventListener('mousemove', event => {
       cursor.hidden = false;
@@ -40,6 +41,23 @@ class Overview {
 
   share(time) {
     return (time - this.begin) / this.duration;
+  }
+
+  // The id of the track to show for a moment of a part: `wanted`, a row, if the part has any of
+  // it; else the one that is busiest at that time; else the one that is busiest in the part.
+  trackAt(time, part, wanted) {
+    const activity = ({counts, states}, begin, end) => {
+      const column = at => Math.min(Math.floor(this.share(at) * counts.length), counts.length - 1);
+      let sum = 0;
+      for (let i = column(begin); i <= column(end); i++)
+        sum += counts[i] + (states[i] === 'c');
+      return sum;
+    };
+    if (wanted && activity(wanted, part.first, part.last))
+      return wanted.track;
+    const lead = (a, b, begin, end) => activity(b, begin, end) - activity(a, begin, end);
+    const busiestFirst = (a, b) => lead(a, b, time, time) || lead(a, b, part.first, part.last);
+    return [...this.rows].sort(busiestFirst)[0].track;
   }
 
   // Lays the element with this id over a stretch of time, or hides it if there is none.
@@ -109,7 +127,7 @@ class Overview {
         levels[x] = level;
     }
     levels.forEach((level, x) => {
-      const kind = levelName(level), stands = kind || this.areMatches;
+      const kind = gravity(level), stands = kind || this.areMatches;
       const colour = this.areMatches ? '--found' : `--${kind || 'faint'}`;
       if (level !== 255)
         paint(colour, x, top + (stands ? 3 : 7), stands ? 2 : 1, stands ? 12 : 4);
@@ -130,9 +148,4 @@ class Overview {
         pen.fillText(text, x + 3, this.height + 15);
     }
   }
-}
-
-// Of syslog's levels, those that stand out.
-function levelName(level) {
-  return level <= 3 ? 'error' : level === 4 ? 'warning' : '';
 }

@@ -1,22 +1,21 @@
 // Puts the page together from TRACE and CONSOLE. Times count from the trace's first event.
 'use strict';
 
-// Rows are cut to this many characters, around the first match.
-const MAX_ROW_CHARACTERS = 1000;
 // A view around a moment holds about this many calls.
 const CALLS_IN_VIEW = 400;
+const MAX_POINTER_CHARACTERS = 1000;
 
-const byId = id => document.getElementById(id);
 const {parts} = TRACE;
 const begin = parts[0]?.begin ?? 0, end = TRACE.end ?? 0;
 const formatTime = timeFormatter(end, TRACE.unit);
-const trackLabels = new Map(TRACE.tracks.map(track => [track.id, track.label]));
+const tracks = new Map(TRACE.tracks.map(track => [track.id, track]));
 const isInTrace = line => parts.length > 0 && line.time >= begin && line.time <= end;
 const lines = CONSOLE
-  .map(([time, track, level, text]) =>
-    ({time: time ?? -Infinity, track: trackLabels.get(track) ?? '', level, text}))
-  .sort((a, b) => a.time < b.time ? -1 : a.time > b.time);
-let pattern = null;
+  .map(([time, trackId, level, text]) => ({
+    time: time ?? -Infinity, trackId, track: tracks.get(trackId)?.label ?? '',
+    level, levelName: LEVELS[level] ?? '', text,
+  }))
+  .sort((a, b) => a.time === b.time ? 0 : a.time - b.time);
 
 parts.forEach((part, i) => part.number = i + 1);
 
@@ -30,55 +29,88 @@ function partAt(time) {
   return parts[Math.max(countBefore(parts, part => part.begin > time) - 1, 0)];
 }
 
-function openPart(part, time, isMark) {
-  if (location.protocol === 'file:' && !perfetto.files) {
-    report('Serve this directory, or choose it above, to open its parts.', true);
+// Why no part can be opened as things are, if that is so.
+function obstacle() {
+  if (perfetto.ui.protocol === 'file:') {
+    return `The Perfetto UI at ${perfetto.ui} cannot run as a file. Serve a directory that holds ` +
+           'both it and this page, or write this site again with an https ui-url.';
+  }
+  if (location.protocol === 'file:' && !site.files)
+    return 'Serve this directory, or choose it above, to open its parts.';
+}
+
+const perfettoTime = time => BigInt(TRACE.origin) + BigInt(TRACE.shift) + BigInt(Math.round(time));
+
+// The parameters of Perfetto's address. It ignores a view that reaches outside the part's events.
+function viewOf(part, time, {pid, tid}) {
+  const share = Math.min(CALLS_IN_VIEW / Math.max(part.calls, 1), 0.25);
+  const reach = Math.max((part.last - part.first) * share / 2, 10);
+  return {
+    visStart: perfettoTime(Math.max(time - reach, part.first)),
+    visEnd: perfettoTime(Math.min(time + reach, part.last)),
+    ts: perfettoTime(time),
+    dur: 0,
+    ...(tid && {pid, tid}),
+  };
+}
+
+// Without `moment`, the whole part is shown. A moment has a `time`, the id of the `track` to bring
+// into view, and unless Perfetto can find its mark by that time, the name of a `pointer` to add.
+async function openPart(part, moment) {
+  if (obstacle()) {
+    report(obstacle(), true);
     return;
   }
   partList.select(part.number - 1);
   overview.place('opened', part.begin, part.end);
-  const share = Math.min(CALLS_IN_VIEW / Math.max(part.calls, 1), 0.25);
-  const reach = Math.max((part.last - part.first) * share / 2, 10);
-  if (time === undefined)
-    perfetto.open(part, `part ${part.number}`);
-  else
-    perfetto.open(part, `part ${part.number} at ${formatTime(time)}`, {time, reach, isMark});
+
+  const time = moment && Math.max(part.first, Math.min(moment.time, part.last));
+  const track = tracks.get(moment?.track) ?? {};
+  const name = `part ${part.number}` + (moment ? ` at ${formatTime(time)}` : '');
+  const read = async () => {
+    const bytes = await site.read(part);
+    if (moment?.pointer === undefined)
+      return bytes;
+    return withPointer(bytes, {
+      ts: perfettoTime(time), name: moment.pointer.slice(0, MAX_POINTER_CHARACTERS),
+      lane: `Opened at ${formatTime(time)}`, pid: track.pid, tid: track.tid,
+    });
+  };
+  // Perfetto counts from the part's first event. Its titles are ASCII, with little punctuation.
+  const zero = formatTime(part.first);
+  const title = `${TRACE.title} - ${name} - 0 here is ${zero}`.replace(/µ/g, 'u').replace(/,/g, '');
+
+  report(`Opening ${name}…`);
+  try {
+    await perfetto.show(read, moment && viewOf(part, time, track),
+                        {title, fileName: part.path.split('/').pop()});
+    report(`Opened ${name} in Perfetto, whose times count from ${zero}` +
+           (moment ? `: this moment is at ${formatTime(time - part.first)} there.` : '.'));
+  } catch (error) {
+    if (error.name !== 'AbortError')
+      report(error.message, true);
+  }
 }
 
 function openLine(line) {
-  if (isInTrace(line))
-    openPart(partAt(line.time), line.time, true);
-  else
+  const {time} = line;
+  if (!isInTrace(line)) {
     report('That line lies outside the trace.');
-}
-
-function openTime(time) {
-  const shown = lineList.items;
-  lineList.select(Math.min(countBefore(shown, line => line.time >= time), shown.length - 1));
-  openPart(partAt(time), time, false);
-}
-
-function highlighted(whole) {
-  const found = pattern ? whole.search(pattern) : -1;
-  const skipped = found > MAX_ROW_CHARACTERS / 10 ? found - 40 : 0;
-  const text = whole.slice(skipped, skipped + MAX_ROW_CHARACTERS), pieces = skipped ? ['…'] : [];
-  let done = 0;
-  for (const match of pattern ? text.matchAll(pattern) : []) {
-    if (match[0]) {
-      pieces.push(text.slice(done, match.index), element('mark', '', match[0]));
-      done = match.index + match[0].length;
-    }
+    return;
   }
-  return [...pieces, text.slice(done)];
+  const part = partAt(time);
+  const hasTwin = lines[countBefore(lines, other => other.time >= time) + 1]?.time === time;
+  openPart(part, {
+    time,
+    track: line.trackId || overview.trackAt(time, part),
+    pointer: hasTwin || !line.trackId ? line.text : undefined,
+  });
 }
 
-function renderLine(line) {
-  const text = element('span', 'text', ...highlighted(line.text));
-  const track = element('span', 'track', ...highlighted(line.track));
-  text.title = line.text.slice(0, MAX_ROW_CHARACTERS);
-  track.title = line.track;
-  return element('div', `row ${levelName(line.level)} ${isInTrace(line) ? '' : 'outside'}`,
-                 element('span', 'time', isInTrace(line) ? formatTime(line.time) : ''), track, text);
+function openTime(time, row) {
+  const {list} = lineView, part = partAt(time);
+  list.select(Math.min(countBefore(list.items, line => line.time >= time), list.items.length - 1));
+  openPart(part, {time, track: overview.trackAt(time, part, row), pointer: 'The opened moment'});
 }
 
 function renderPart(part) {
@@ -91,29 +123,6 @@ function renderPart(part) {
   row.title = `${formatTime(part.begin)} to ${formatTime(part.end)}` +
               (part.gaps ? `, with ${formatCounted(part.gaps, 'gap')}` : '');
   return row;
-}
-
-// Capitals in the query make it heed case.
-function search() {
-  const query = byId('search').value;
-  const source = byId('regex').checked ? query : query.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
-  try {
-    pattern = query ? new RegExp(source, query === query.toLowerCase() ? 'gi' : 'g') : null;
-  } catch {
-    byId('count').textContent = 'not a regular expression';
-    return;
-  }
-  const matches = text => text.search(pattern) >= 0;
-  const found = pattern ? lines.filter(line => matches(line.text) || matches(line.track)) : lines;
-  byId('count').textContent =
-    (pattern ? `${formatCount(found.length)} of ` : '') + formatCounted(lines.length, 'line');
-  byId('no-lines').textContent = lines.length ? 'No line matches.' :
-    'No console output. It comes from tracef() and tracelog(), from the marks named in ' +
-    'console-marks, or from a console file.';
-  byId('no-lines').hidden = found.length > 0;
-  byId('lines').hidden = !found.length;
-  lineList.setItems(found);
-  overview.setLines(found, Boolean(pattern));
 }
 
 function showFacts() {
@@ -139,63 +148,37 @@ function showFacts() {
     add('Interrupted', 'before the end of the trace', 'bad');
 }
 
-function sizeColumns() {
-  const set = (name, characters) => document.body.style.setProperty(name, `${characters}ch`);
-  set('--time-width', formatTime(end).length);
-  set('--number-width', String(parts.length).length);
-  set('--track-width',
-      Math.min(lines.reduce((most, line) => Math.max(most, line.track.length), 0), 24));
-}
-
-function listen() {
-  byId('search').addEventListener('input', search);
-  byId('regex').addEventListener('change', search);
-  byId('search').addEventListener('keydown', event => {
-    if ((event.key === 'Enter' || event.key === 'ArrowDown') && lineList.items.length) {
-      event.preventDefault();
-      byId('lines').focus();
-      lineList.select(Math.max(lineList.selected, 0));
-    }
-  });
-  // The browser's own search would see only the rows in view.
-  addEventListener('keydown', event => {
-    const isFind = event.key === 'f' && (event.ctrlKey || event.metaKey);
-    if ((isFind || event.key === '/') && event.target !== byId('search')) {
-      event.preventDefault();
-      byId('search').focus();
-      byId('search').select();
-    }
-  });
-  byId('folder').addEventListener('change', event => {
-    perfetto.useFiles(event.target.files);
-    report('Click a line, a part or the overview to open that moment in Perfetto.');
-  });
-}
-
-const perfetto = new Perfetto(TRACE, report);
+const site = new Site(document.documentElement.dataset.site);
+const perfetto = new Perfetto(TRACE.uiUrl, text => report(text, true));
 const overview = new Overview({
   rows: TRACE.rows,
   labels: TRACE.rows.map(row =>
-    row.tracks > 1 ? `${formatCount(row.tracks)} others` : trackLabels.get(row.track)),
+    row.tracks > 1 ? `${formatCount(row.tracks)} others` : tracks.get(row.track).label),
   begin, end, formatTime,
   hasLines: lines.length > 0,
   describe: time => `${formatTime(time)} · part ${partAt(time).number}`,
   onOpen: openTime,
 });
-const lineList = new List(byId('lines'), {
-  renderRow: renderLine,
+const lineView = new Lines(lines, {
+  formatTime: line => isInTrace(line) ? formatTime(line.time) : '',
   onOpen: openLine,
   onView: (shown, isAll) =>
     overview.place('in-view', isAll ? NaN : shown[0]?.time, shown.at(-1)?.time),
+  onSearch: (found, isFiltered) => overview.setLines(found, isFiltered),
 });
 const partList = new List(byId('parts'), {renderRow: renderPart, onOpen: part => openPart(part)});
 
-byId('local').hidden = location.protocol !== 'file:';
+const hint = byId('status').textContent;
+byId('folder').addEventListener('change', event => {
+  site.useFiles(event.target.files);
+  report(hint);
+});
+byId('local').hidden = location.protocol !== 'file:' || perfetto.ui.protocol === 'file:';
 byId('activity').hidden = !parts.length;
 if (!parts.length)
   report('This trace has no calls or marks.');
 showFacts();
-sizeColumns();
-listen();
+setWidth('--time-width', formatTime(end).length);
+setWidth('--number-width', String(parts.length).length);
 partList.setItems(parts);
-search();
+lineView.search();

@@ -1,102 +1,113 @@
-// Opens parts in the Perfetto UI. The UI runs in the browser: a part is handed over, not uploaded.
+// Shows traces in one tab of the Perfetto UI, by the protocol that Perfetto documents: send PING
+// until it answers PONG, then post the bytes. They are handed over in the browser, not uploaded.
+//
+// The UI reads a view from its address only while it loads, so each trace loads it anew. The user
+// may have gone elsewhere in that tab, so it is used again only if it still answers a PING.
 'use strict';
 
 const PING_MS = 100;
-const PATIENCE_MS = 15000;
+const SILENCE_MS = 1000;
+
+const pause = () => new Promise(resolve => setTimeout(resolve, PING_MS));
+
+// A blank tab that this page made is of our origin. Any other page refuses to tell its address.
+function isBlank(tab) {
+  try {
+    return !tab.closed && tab.location.href === 'about:blank';
+  } catch {
+    return false;
+  }
+}
 
 class Perfetto {
-  // `report(text, isBad)` tells the user how it goes.
-  constructor(trace, report) {
-    Object.assign(this, {trace, report, tab: null, pending: null, files: null});
+  // `warn(text)` tells the user of a delay.
+  constructor(uiUrl, warn) {
+    Object.assign(this, {ui: new URL(uiUrl, location.href), warn, tab: null, pending: null});
+    this.ui.hash = '';
+    this.loadingUntil = 0;
+    this.loadPatienceMs = 15000;
+    // A browser allows a new tab only for about five seconds after the click.
+    this.answerPatienceMs = 2000;
   }
 
-  // For a page that no server stands behind: the files of its directory, as the user chose them.
-  useFiles(files) {
-    this.files = new Map([...files].map(file => [`parts/${file.name}`, file]));
-  }
-
-  async read(part) {
-    if (this.files) {
-      const file = this.files.get(part.path);
-      if (file?.size !== part.bytes)
-        throw new Error('the chosen directory is not this page’s');
-      return file.arrayBuffer();
-    }
-    const response = await fetch(part.path, {cache: 'no-cache'});
-    if (!response.ok)
-      throw new Error(`the server answers ${response.status}`);
-    return response.arrayBuffer();
-  }
-
-  // The UI takes a view from its address, but ignores one that reaches outside the events.
-  address(part, moment) {
-    const url = new URL(this.trace.uiUrl, location.href);
-    if (moment) {
-      const exact = time =>
-        BigInt(this.trace.origin) + BigInt(this.trace.shift) + BigInt(Math.round(time));
-      const middle = Math.max(part.first, Math.min(moment.time, part.last));
-      const view = new URLSearchParams({
-        visStart: exact(Math.max(middle - moment.reach, part.first)),
-        visEnd: exact(Math.min(middle + moment.reach, part.last)),
-        ...(moment.isMark && {ts: exact(moment.time), dur: 0}),
-      });
-      url.hash = `!/?${view}`;
-    }
-    return url;
-  }
-
-  // Resolves once the UI listens; never, if the tab is closed or another part is opened first.
-  ready(url, signal) {
-    return new Promise(resolve => {
-      const {tab} = this, started = Date.now();
-      const timer = setInterval(() => {
-        if (tab.closed) {
-          this.pending.abort();
-          this.report('The Perfetto tab was closed.');
-          return;
-        }
-        if (Date.now() - started > PATIENCE_MS)
-          this.report(`The Perfetto UI at ${url.origin} has not answered. If it cannot be ` +
-                      'reached from here, write this site again with another ui-url.', true);
+  // Whether the UI in the tab answers before `deadline`. `signal` ends the wait with an error.
+  async answers(deadline, signal) {
+    const {tab} = this;
+    let hasAnswered = false, listener;
+    const answer = new Promise(resolve => listener = ({source, origin, data}) => {
+      if (source === tab && origin === this.ui.origin && data === 'PONG')
+        resolve(hasAnswered = true);
+    });
+    addEventListener('message', listener);
+    try {
+      while (!hasAnswered && !tab.closed && Date.now() < deadline) {
         // Until the UI has loaded, the tab has another origin. The word gives nothing away.
         tab.postMessage('PING', '*');
-      }, PING_MS);
-      signal.addEventListener('abort', () => clearInterval(timer));
-      addEventListener('message', event => {
-        if (event.source === tab && event.origin === url.origin && event.data === 'PONG')
-          resolve();
-      }, {signal});
-    });
+        await Promise.race([answer, pause()]);
+        signal.throwIfAborted();
+      }
+    } finally {
+      removeEventListener('message', listener);
+    }
+    return hasAnswered;
   }
 
-  // `moment` is {time, reach, isMark}; without it, the whole part is shown.
-  async open(part, name, moment) {
-    // Until a tab's new page has loaded, the old one would answer and take the part. So each part
-    // gets a new tab, in place of the last.
-    this.pending?.abort();
-    this.tab?.close();
-    const url = this.address(part, moment);
-    this.tab = window.open(url);
-    if (!this.tab) {
-      this.report('The browser blocked the Perfetto tab: allow pop-ups for this page.', true);
-      return;
-    }
-
-    const {tab} = this, pending = this.pending = new AbortController();
-    tab.focus();
-    this.report(`Opening ${name}…`);
-    try {
-      const [buffer] = await Promise.all([this.read(part), this.ready(url, pending.signal)]);
-      if (pending.signal.aborted)
+  async claimTab(signal) {
+    if (this.tab && !this.tab.closed) {
+      const deadline = Math.max(Date.now() + this.answerPatienceMs, this.loadingUntil);
+      if (isBlank(this.tab) || await this.answers(deadline, signal))
         return;
-      const title = `${this.trace.title} - ${name}`, fileName = part.path.split('/').pop();
-      tab.postMessage({perfetto: {buffer, title, fileName}}, url.origin, [buffer]);
-      this.report(`Opened ${name} in Perfetto.`);
-    } catch (error) {
-      tab.close();
-      this.report(`Cannot read ${part.path}: ${error.message}.`, true);
-    } finally {
-      pending.abort();
     }
+    this.loadingUntil = 0;
+    this.tab = window.open('about:blank');
+    if (!this.tab) {
+      throw new Error('The browser blocked the Perfetto tab. Click again, or allow pop-ups for ' +
+                      'this page.');
+    }
+  }
+
+  // The tab is blanked first: else the old page would answer, and take the trace as it goes away.
+  async load(view, signal) {
+    const {tab} = this;
+    if (!isBlank(tab))
+      tab.location.replace('about:blank');
+    // In Chromium a page that is a file cannot see the blank tab, only that the UI falls silent.
+    const isGone = async () => isBlank(tab) || tab.closed ||
+      (location.protocol === 'file:' && !await this.answers(Date.now() + SILENCE_MS, signal));
+    while (!await isGone()) {
+      await pause();
+      signal.throwIfAborted();
+    }
+    signal.throwIfAborted();
+    if (!tab.closed)
+      tab.location.replace(view ? `${this.ui}#!/?${new URLSearchParams(view)}` : this.ui);
+
+    this.loadingUntil = Date.now() + this.loadPatienceMs;
+    if (!await this.answers(this.loadingUntil, signal)) {
+      this.warn(`The Perfetto UI at ${this.ui} has not answered. If it cannot be reached from ` +
+                'here, write this site again with another ui-url.');
+      if (!await this.answers(Infinity, signal))
+        throw new Error('The Perfetto tab was closed.');
+    }
+    this.loadingUntil = 0;
+  }
+
+  // `read()` promises the trace's bytes. `view` holds the parameters of the UI's address, if any.
+  // An error's message is a sentence for the user; it is an AbortError if a later call took over.
+  async show(read, view, {title, fileName}) {
+    this.pending?.abort();
+    const {signal} = this.pending = new AbortController();
+    await this.claimTab(signal);
+    const buffer = await read().catch(error => {
+      if (!signal.aborted && isBlank(this.tab))
+        this.tab.close();
+      throw error;
+    });
+    signal.throwIfAborted();
+    this.tab.focus();
+    await this.load(view, signal);
+    // Without keepApiOpen the UI would stop answering, as if the user had left it.
+    this.tab.postMessage({perfetto: {buffer, title, fileName, keepApiOpen: true}}, this.ui.origin,
+                         [buffer]);
   }
 }
