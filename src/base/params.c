@@ -59,22 +59,29 @@ static bool parse_integer(const char *text, int64_t *number)
 					  (uint64_t *)number, NULL);
 }
 
+static const char *const yes[] = {"true", "yes", NULL};
+static const char *const no[] = {"false", "no", NULL};
+
+static bool parse_choice(Value *value, const char *text)
+{
+	g_auto(GStrv) choices = g_strsplit(value->spec->choices, "|", -1);
+	/* `-p color=true` and `-p color=no` reach us as booleans. */
+	bool takes_booleans = g_strv_contains((const char *const *)choices, "always");
+	if (takes_booleans && g_strv_contains(yes, text))
+		text = "always";
+	else if (takes_booleans && g_strv_contains(no, text))
+		text = "never";
+	value->string = g_strdup(text);
+	while (choices[value->number] && !g_str_equal(choices[value->number], text))
+		value->number++;
+	return choices[value->number] != NULL;
+}
+
 static bool parse_scalar(Value *value, const char *text)
 {
-	static const char *const yes[] = {"true", "yes", NULL};
-	static const char *const no[] = {"false", "no", NULL};
-
 	switch (value->spec->type) {
-	case ST_PARAM_CHOICE: {
-		g_auto(GStrv) choices = g_strsplit(value->spec->choices, "|", -1);
-		/* `-p color=true` and `-p color=no` reach us as booleans. */
-		if (g_strv_contains((const char *const *)choices, "always"))
-			text = g_strv_contains(yes, text)  ? "always"
-			       : g_strv_contains(no, text) ? "never"
-							   : text;
-		value->string = g_strdup(text);
-		return g_strv_contains((const char *const *)choices, text);
-	}
+	case ST_PARAM_CHOICE:
+		return parse_choice(value, text);
 	case ST_PARAM_BOOL:
 		value->number = g_strv_contains(yes, text);
 		return value->number || g_strv_contains(no, text);
@@ -89,10 +96,14 @@ static bool parse_scalar(Value *value, const char *text)
 			return parse_integer(text, &value->number);
 		value->number *= *text == '-' ? -1 : 1;
 		return true;
-	default:
+	case ST_PARAM_STRING:
 		value->string = g_strdup(text);
 		return true;
+	case ST_PARAM_STRINGS:
+	case ST_PARAM_MAPS:
+		break;
 	}
+	g_assert_not_reached();
 }
 
 static bool refuse(const StParamSpec *spec, const char *text, GError **error)
@@ -248,6 +259,13 @@ int64_t st_params_int(const StParams *params, const char *name)
 const char *st_params_string(const StParams *params, const char *name)
 {
 	return get(params, name)->string;
+}
+
+size_t st_params_choice(const StParams *params, const char *name)
+{
+	const Value *value = get(params, name);
+	g_assert(value->spec->type == ST_PARAM_CHOICE);
+	return value->number;
 }
 
 bool st_params_is(const StParams *params, const char *name, const char *value)

@@ -42,6 +42,8 @@ bool st_params_bool(const StParams *params, const char *name);
 /* Counts, addresses, and durations and offsets in nanoseconds. */
 int64_t st_params_int(const StParams *params, const char *name);
 const char *st_params_string(const StParams *params, const char *name);
+/* The place of a choice's value among the table's `choices`, from 0. */
+size_t st_params_choice(const StParams *params, const char *name);
 /* Whether a string or choice equals `value`. */
 bool st_params_is(const StParams *params, const char *name, const char *value);
 /* Ends with NULL. */

@@ -7,7 +7,7 @@ import pty
 import re
 import subprocess
 
-from harness import babeltrace_command, component, need, plugin_env, run
+from harness import babeltrace, babeltrace_command, component, need, plugin_env, run
 
 LINE = re.compile(r"^(.*?)\[\s*(\d+)\] \| ( *)(.*)$")
 
@@ -60,3 +60,9 @@ def on_terminal(name, trace, env=None, **params):
                 text += piece
     assert process.returncode == 0
     return text.decode().replace("\r\n", "\n")
+
+
+def lacks(graph):
+    """What a source says that its recording lacks, besides its gaps."""
+    text = babeltrace(*(graph if isinstance(graph, list) else [graph])).stdout
+    return re.findall(r'stacktrace:incomplete: .*reason = "(.*)"', text)

@@ -9,6 +9,7 @@ import pytest
 
 import etm
 from harness import babeltrace, calls, message, shared, sink, source, trees
+from outputs import lacks
 
 WORK = ("work(fibonacci(fibonacci(fibonacci(fibonacci(fibonacci(fibonacci fibonacci) fibonacci) "
         "fibonacci(fibonacci fibonacci)) ")
@@ -363,8 +364,8 @@ def test_a_call_out_of_an_address_filter_is_named(arm_run, tmp_path):
 
 def test_a_cut_or_damaged_dump_gives_what_it_can(arm_run, tmp_path):
     data = etm.frames((1, etm.Stream().execute(arm_run.span("work")).data))
-    result = sink("text", dump(tmp_path, data[:100], arm_run))
-    assert "fibonacci" in result.stdout and "ends 4 bytes into a frame" in result.stderr
+    cut = dump(tmp_path, data[:100], arm_run)
+    assert "fibonacci" in sink("text", cut).stdout and "ends 4 bytes into a frame" in lacks(cut)[0]
 
     chance = random.Random(1)
     damaged = bytearray(data * 50)

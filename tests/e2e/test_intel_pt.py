@@ -10,6 +10,7 @@ from command import shown
 from harness import (babeltrace, calls, chrome_calls, component, message, need, run, shared, sink,
                      source, trees)
 from intelpt import Execution, build_program
+from outputs import lacks
 
 PSB = b"\x02\x82" * 8
 FIELDS = "comm,pid,tid,flags,ip,sym,symoff,dso,addr"
@@ -194,6 +195,9 @@ def test_wrapped_buffer_is_recognized_and_decoded_from_its_first_psb(everything,
     (tmp_path / "ring").write_bytes(everything.data[30:200] + everything.data)
     images = component("source", "intel-pt", images=everything.images)[2:]
     assert_true(calls([tmp_path / "ring", *images]), everything)
+    assert lacks([tmp_path / "ring", *images]) == [
+        f"the start of {tmp_path}/ring is missing: a ring buffer overwrote it"]
+    assert lacks(everything.source()) == []
 
 
 def test_the_command_tells_images_to_decode_from_images_to_select(everything):
@@ -219,7 +223,8 @@ def test_truncated_trace_gives_its_start_and_a_warning(everything, tmp_path):
     result = sink("chrome", everything.source(tmp_path / "cut"))
     depths = [depth for _, _, depth in frames(chrome_calls(result.stdout))]
     assert len(depths) > 50 and depths == [call.depth for call in everything.calls[:len(depths)]]
-    assert "may be cut short" in result.stderr
+    assert lacks(everything.source(tmp_path / "cut")) == [
+        f"{tmp_path}/cut ends while tracing is on; it may be cut short"]
 
 
 def test_damage_is_a_gap_until_the_next_psb(everything, tmp_path):

@@ -12,6 +12,7 @@ import pytest
 import perfdata
 from harness import (babeltrace_command, build, calls, component, message, need, plugin_env, run,
                      shared, sink, skip, source, trees)
+from outputs import lacks
 from perfdata import CALLCHAIN, CONTEXT_KERNEL, CONTEXT_USER, KERNEL, PerfData, record, words
 from samples import perf_record, piped, source_samples, stacks
 
@@ -298,7 +299,7 @@ def test_a_recording_cut_short_gives_the_samples_before_the_cut(made, path, form
     whole = getattr(made, form)(path).read_bytes()
     path.write_bytes(whole[:whole.index(made.records[-1]) + 20])
     assert stacks(path) == ["main;work"] * 2
-    assert "perf.data is cut short at byte" in message(sink("text", path))
+    assert "perf.data is cut short at byte" in lacks(path)[0]
 
 
 def test_the_file_of_a_killed_perf_is_still_unwound(recorded, path):
@@ -306,7 +307,7 @@ def test_the_file_of_a_killed_perf_is_still_unwound(recorded, path):
     path.write_bytes(whole[:48] + bytes(8) + whole[56:len(whole) // 2])
     found = stacks(path, inlines=False)
     assert sum(stack.endswith(";work;aligned;leaf") for stack in found) > 5
-    assert "is cut short" in message(sink("text", path))
+    assert "is cut short" in lacks(path)[0]
 
 
 def test_text_after_a_pipe_and_unknown_records_do_no_harm(made, path):
@@ -314,7 +315,13 @@ def test_text_after_a_pipe_and_unknown_records_do_no_harm(made, path):
     made.stack("main", 1)
     made.records.append(b"[ perf record: Woken up 1 times to write data ]\n")
     assert stacks(made.pipe(path)) == ["main"]
-    assert "is damaged at byte" in message(sink("text", path))
+    assert "is damaged at byte" in lacks(path)[0]
+
+
+def test_an_overwritten_ring_buffer_is_incomplete_and_a_plain_recording_is_not(recorded, path):
+    assert lacks(recorded) == []
+    perf_record(path, "--overwrite", "--", need("true"))
+    assert "holds only the latest samples" in lacks(path)[0]
 
 
 @pytest.mark.parametrize("data, reason", [

@@ -7,14 +7,15 @@ import pytest
 import etm
 import perfdata
 from harness import babeltrace, calls, component, chrome_calls, message, need, run, sink, source
+from outputs import lacks
 
 PMU = 8
 CONTEXT_IDS, TIMESTAMPS = 1 << 14, 1 << 28
-TRUNCATED, UNFRAMED = 1, 0x100
+TRUNCATED, OVERWRITE, PARTIAL, COLLISION, UNFRAMED = 1, 2, 4, 8, 0x100
 ETM4_MAGIC, ETE_MAGIC = 0x4040404040404040, 0x5050505050505050
 
 
-def recording(arm_run, per_cpu=False, clock=False, ete=False, libraries=True):
+def recording(arm_run, per_cpu=False, clock=False, ete=False, libraries=True, snapshot=False):
     """With `clock`, the units say that their timestamps are the CPU's counter."""
     data = perfdata.PerfData("aarch64", "0x00000000410fd030", cpus=2)
     fields = perfdata.IP | perfdata.TID | perfdata.IDENTIFIER
@@ -22,7 +23,7 @@ def recording(arm_run, per_cpu=False, clock=False, ete=False, libraries=True):
                sample_type=fields | (perfdata.TIME | perfdata.CPU) * per_cpu)
     data.time_conv(mult=10)
     config = 1 | (etm.CONTEXT_IDS | etm.TIMESTAMPS) * per_cpu
-    info = [1, PMU << 32 | 2, 0]
+    info = [1, PMU << 32 | 2, snapshot]
     for cpu in (0, 1):
         registers = [config, 0x10 + 2 * cpu, *etm.ID_REGISTERS.values(), 0xCC]
         if ete:
@@ -160,6 +161,44 @@ def test_a_truncated_buffer_is_a_gap(arm_run, steps, tmp_path):
     path = data.file(tmp_path / "perf.data")
     assert [call.end for call in calls(path) if call.name == "work"] == ["cut", "seen"]
     assert "trace buffer overflow" in sink("text", path).stdout
+
+
+@pytest.mark.parametrize("flag", [TRUNCATED, PARTIAL, COLLISION])
+@pytest.mark.parametrize("snapshot", [False, True])
+def test_a_trbe_that_wraps_leaves_a_gap(arm_run, steps, tmp_path, flag, snapshot):
+    pieces = [bytes(etm.Stream().execute(steps[:61], 100).data[:-5]),
+              bytes(etm.Stream().execute(steps, 100).data)]
+    data = recording(arm_run, per_cpu=True, ete=True, snapshot=snapshot)
+    for start, piece, extra in zip((0, len(pieces[0])), pieces, (flag, 0)):
+        data.aux(start + len(piece) * snapshot, len(piece), UNFRAMED | OVERWRITE * snapshot | extra)
+    data.auxtrace(b"".join(pieces), cpu=0)
+    path = data.file(tmp_path / "perf.data")
+    assert [call.end for call in calls(path) if call.name == "work"] == ["cut", "seen"]
+    assert "trace buffer overflow" in sink("text", path).stdout
+
+
+@pytest.mark.parametrize("spare_bytes", [0, 3])
+def test_a_snapshots_pieces_are_known_by_their_ends(arm_run, steps, work, tmp_path, spare_bytes):
+    trace = bytes(etm.Stream(ticks=1).execute(steps, 100).data)
+    trace = b"\x70" * ((spare_bytes - len(trace)) % 8) + trace
+    data = recording(arm_run, per_cpu=True, ete=True, snapshot=True)
+    data.aux(4096 + len(trace), len(trace), UNFRAMED | OVERWRITE, time=30000)
+    data.auxtrace(trace, offset=4096, cpu=0)
+    path = data.file(tmp_path / "perf.data")
+    assert shape(calls(path), 100) == work
+    assert lacks(path) == [f"{path} holds only snapshots of a ring buffer"]
+
+
+@pytest.mark.parametrize("framed", [False, True])
+def test_a_dump_of_a_wrapped_buffer_is_incomplete(arm_run, steps, tmp_path, framed):
+    trace, path = bytes(etm.Stream().execute(steps).data), tmp_path / "dump"
+    graph = source("coresight", path, images=arm_run.images(),
+                   framing="memory" if framed else "none")
+    for lead, expected in [
+            (bytes(5), []),
+            (trace[-40:], [f"the start of {path} is missing: a ring buffer overwrote it"])]:
+        path.write_bytes(etm.frames((1, lead + trace)) if framed else lead + trace)
+        assert lacks(graph) == expected
 
 
 def test_a_missing_library_is_named_with_its_range(arm_run, steps, tmp_path):

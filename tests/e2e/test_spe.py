@@ -9,6 +9,7 @@ import pytest
 import etm
 import perfdata
 from harness import babeltrace, message, need, run, shared, sink, source
+from outputs import lacks
 
 PMU, TIMESTAMPS = 9, 1
 NON_SECURE = 1 << 63
@@ -83,6 +84,15 @@ def test_contexts_are_threads_and_kernel_addresses_are_whole(tmp_path):
     assert samples(graph) == [(0, 7, 0x1000), (1, 8, 0xFFFF800008001000)]
 
 
+def test_hwts_contexts_are_processes(arm_run, tmp_path):
+    leaf = arm_run.addresses["leaf"]
+    graph = raw(tmp_path, spe(leaf, thread=7), spe(leaf, thread=8), contexts="processes",
+                images=arm_run.images())
+    assert re.findall(r"stacktrace:sample: .*pid = (\d+)", babeltrace(*graph).stdout) == ["7", "8"]
+    assert [thread for _, thread, _ in samples(graph)] == [ANY_THREAD] * 2
+    assert functions(graph) == {"leaf": 2}
+
+
 def test_concatenated_buffers_follow_one_another(tmp_path):
     graph = raw(tmp_path, *(spe(0x1000, ticks=ticks) for ticks in (100, 130, 110, 115)),
                 timestamp_frequency=10**9)
@@ -93,7 +103,7 @@ def test_concatenated_buffers_follow_one_another(tmp_path):
 def test_damaged_and_cut_records_are_left_out_and_counted(tmp_path):
     graph = raw(tmp_path, spe(0x1000), b"\xfe" + spe(0x2000), spe(0x3000), spe(0x4000)[:5])
     assert [address for _, _, address in samples(graph)] == [0x1000, 0x3000]
-    assert "left out 2 damaged or cut SPE records" in message(sink("text", graph))
+    assert lacks(graph) == [f"{tmp_path}/spe.bin: left out 2 damaged or cut SPE records"]
 
 
 def test_other_bytes_are_neither_claimed_nor_read(tmp_path):
@@ -164,4 +174,4 @@ def test_perf_data_of_a_thread_counts_records_and_tells_of_loss(arm_run, tmp_pat
     path = data.file(tmp_path / "perf.data")
     assert samples([path]) == [(time, 101, arm_run.addresses["leaf"]) for time in range(3)]
     assert functions(path) == {"leaf": 3}
-    assert "lost to a full buffer" in message(sink("text", path))
+    assert "lost to a full buffer" in lacks(path)[0]

@@ -102,9 +102,9 @@ static void put_step(StCoresight *decoder, StFlow *flow, const StFlowStep *step,
 {
 	StUnitHost *host = decoder->group.host;
 	StUnitRecording *recording = host->recording;
-	int64_t time = !host->to_ns ? count_instructions(recording, flow, step)
-		       : step->time ? step->time
-				    : recording->now;
+	int64_t time = step->time ? step->time : recording->now;
+	if (!host->to_ns)
+		time = count_instructions(recording, flow, step);
 	recording->now = MAX(recording->now, time);
 	recording->instructions += step->instructions - flow->put.instructions;
 	flow->put.instructions = step->instructions;

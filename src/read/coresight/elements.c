@@ -228,6 +228,16 @@ static bool is_safe(StPacketWatch *watch, const ocsd_etmv4_i_pkt *packet)
 	return follow_speculation(watch, packet);
 }
 
+/* Anything but padding before a unit's first A-sync packet is the rest of overwritten trace. */
+static void watch_start(StPacketWatch *watch, const ocsd_etmv4_i_pkt *packet, const uint8_t *bytes,
+			size_t size)
+{
+	enum { IGNORE_PACKET = 0x70 };
+	watch->has_synchronised = packet->type == ETM4_PKT_I_ASYNC;
+	for (size_t i = 0; packet->type == ETM4_PKT_I_NOTSYNC && i < size; i++)
+		watch->recording->lacks_start |= bytes[i] && bytes[i] != IGNORE_PACKET;
+}
+
 void st_elements_watch(const void *context, ocsd_datapath_op_t operation,
 		       ocsd_trc_index_t index G_GNUC_UNUSED, const void *packet, uint32_t size,
 		       const uint8_t *bytes)
@@ -238,6 +248,8 @@ void st_elements_watch(const void *context, ocsd_datapath_op_t operation,
 		watch->state = ST_WATCH_NO_SYNC;
 	if (operation != OCSD_OP_DATA || !size)
 		return;
+	if (G_UNLIKELY(!watch->has_synchronised))
+		watch_start(watch, parsed, bytes, size);
 	st_implied_header(&watch->implied, bytes[0]);
 
 	/* OpenCSD 1.3 crashes on some damage. Its decoder is given this same packet next. */

@@ -16,6 +16,8 @@ typedef struct {
 	StBacklog backlog;
 	enum { ST_WATCH_NO_SYNC, ST_WATCH_NO_INFO, ST_WATCH_DECODING } state;
 	bool transactions_are_p0;
+	bool has_synchronised;
+	StUnitRecording *recording;
 } StPacketWatch;
 
 /* A packet monitor for ETMv4 and ETE. `context` is an StPacketWatch. */

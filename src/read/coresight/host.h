@@ -16,6 +16,7 @@ typedef struct {
 	StMissingCode *missing;
 	int64_t now; /* The time of the latest record. */
 	uint64_t instructions, timestamps;
+	bool lacks_start; /* An ETMv4's or ETE's trace begins between two of its A-sync packets. */
 } StUnitRecording;
 
 typedef struct StUnitHost StUnitHost;

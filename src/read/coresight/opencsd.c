@@ -152,6 +152,7 @@ static bool add_units(StTree *tree, const StUnit *units, size_t n_units, GError 
 			return false;
 		StPacketWatch *watch = &tree->watches[slot_of(tree, id)];
 		st_backlog_init(&watch->backlog, speculation_depth(unit));
+		watch->recording = tree->group->host->recording;
 		watch->transactions_are_p0 = !(unit->registers[ST_TRCIDR0] & TRCIDR0_COMMTRANS);
 		if (!st_unit_is_v7(unit) &&
 		    !check(ocsd_dt_attach_packet_callback(tree->handle, slot_of(tree, id),

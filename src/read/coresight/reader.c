@@ -57,9 +57,11 @@ static Reader *reader_of(StUnitHost *host)
 static StUnitThread find_thread(StUnitHost *host, const StUnit *unit, int64_t context)
 {
 	Reader *reader = reader_of(host);
-	int64_t tid = reader->ids_are_threads		     ? st_unit_id(unit)
-		      : reader->uses_contexts && context > 0 ? context
-							     : ST_ID_NONE;
+	int64_t tid = ST_ID_NONE;
+	if (reader->ids_are_threads)
+		tid = st_unit_id(unit);
+	else if (reader->uses_contexts && context > 0)
+		tid = context;
 	return (StUnitThread){ST_ID_NONE, tid, st_images_borrow_space(reader->recording.images)};
 }
 
@@ -134,10 +136,9 @@ static bool open_snapshot(Reader *reader, const char *directory, GError **error)
 
 static bool describe_unit(const StParams *params, StUnit *unit, GError **error)
 {
-	*unit = st_unit_usual(st_params_is(params, "protocol", "etm4")	 ? ST_UNIT_ETM4
-			      : st_params_is(params, "protocol", "ete")	 ? ST_UNIT_ETE
-			      : st_params_is(params, "protocol", "etm3") ? ST_UNIT_ETM3
-									 : ST_UNIT_PTM);
+	static const StUnitProtocol protocols[] = {ST_UNIT_ETM4, ST_UNIT_ETE, ST_UNIT_ETM3,
+						   ST_UNIT_PTM};
+	*unit = st_unit_usual(protocols[st_params_choice(params, "protocol")]);
 	unit->profile = *st_params_string(params, "profile");
 	for (const char *const *text = st_params_strings(params, "registers"); *text; text++) {
 		g_auto(GStrv) parts = g_strsplit(*text, "=", 2);
@@ -160,10 +161,9 @@ static StFraming choose_framing(const StParams *params, StInput *input)
 	StBytes head = st_input_peek(input, 16);
 	if (st_params_is(params, "framing", "auto"))
 		return starts_stream(head.at, head.left) ? ST_FRAMING_NONE : ST_FRAMING_MEMORY;
-	return st_params_is(params, "framing", "memory") ? ST_FRAMING_MEMORY
-	       : st_params_is(params, "framing", "port") ? ST_FRAMING_PORT
-	       : st_params_is(params, "framing", "none") ? ST_FRAMING_NONE
-							 : ST_FRAMING_DSTREAM;
+	static const StFraming after_auto[] = {ST_FRAMING_MEMORY, ST_FRAMING_PORT,
+					       ST_FRAMING_DSTREAM, ST_FRAMING_NONE};
+	return after_auto[st_params_choice(params, "framing") - 1];
 }
 
 static bool open_dump(Reader *reader, const char *path, const StParams *params, GError **error)
@@ -205,16 +205,16 @@ static StReader *open_reader(const char *path, const StParams *params, StNotes *
 	if (!(reader->recording.images = st_images_new(params, error)))
 		return NULL;
 
-	g_autofree char *parent = g_path_get_dirname(path);
-	bool opened = g_file_test(path, G_FILE_TEST_IS_DIR) ? open_snapshot(reader, path, error)
-		      : !strcmp(st_text_basename(path), ST_SNAPSHOT_INDEX)
-			      ? open_snapshot(reader, parent, error)
+	bool is_directory = g_file_test(path, G_FILE_TEST_IS_DIR);
+	g_autofree char *directory = is_directory ? g_strdup(path) : g_path_get_dirname(path);
+	bool opened = is_directory || g_str_equal(st_text_basename(path), ST_SNAPSHOT_INDEX)
+			      ? open_snapshot(reader, directory, error)
 			      : open_dump(reader, path, params, error);
 	return opened ? &((Reader *)g_steal_pointer(&reader))->reader : NULL;
 }
 
 /* Returns false at the end of the file. */
-static bool refill(Reader *reader, Buffer *buffer)
+static bool refill(Reader *reader, Buffer *buffer, StRecorder *recorder)
 {
 	bool has_footers = buffer->framing == ST_FRAMING_DSTREAM;
 	size_t rest = has_footers ? 0 : buffer->bytes.left;
@@ -226,8 +226,9 @@ static bool refill(Reader *reader, Buffer *buffer)
 		buffer->bytes.left =
 			MIN(buffer->bytes.left, DSTREAM_BLOCK_BYTES - DSTREAM_FOOTER_BYTES);
 	if (rest && buffer->chunk_bytes == rest)
-		st_notes_add(reader->notes, "%s ends %zu bytes into a frame; was it cut short?",
-			     st_input_name(buffer->input), rest);
+		st_record_incomplete(recorder, reader->recording.now,
+				     "%s is cut short: it ends %zu bytes into a frame",
+				     st_input_name(buffer->input), rest);
 	return buffer->chunk_bytes > rest;
 }
 
@@ -276,6 +277,11 @@ static StReadStatus read_more(StReader *base, StBatch *batch, GError **error)
 	int64_t until;
 	Buffer *buffer = find_earliest(reader, &until);
 	if (!buffer) {
+		if (reader->recording.lacks_start)
+			st_record_incomplete(
+				&batch->recorder, reader->recording.now,
+				"the start of %s is missing: a ring buffer overwrote it",
+				reader->name);
 		add_last_notes(reader);
 		return ST_READ_END;
 	}
@@ -283,7 +289,7 @@ static StReadStatus read_more(StReader *base, StBatch *batch, GError **error)
 		buffer->time = st_coresight_time(buffer->decoder);
 	} else if (buffer->is_exhausted) {
 		g_ptr_array_remove(reader->buffers, buffer);
-	} else if (!refill(reader, buffer)) {
+	} else if (!refill(reader, buffer, &batch->recorder)) {
 		if (!st_input_check(buffer->input, error))
 			return ST_READ_ERROR;
 		st_coresight_end(buffer->decoder, NULL);

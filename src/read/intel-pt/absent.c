@@ -16,6 +16,12 @@ void st_pt_recording_report(const StPtRecording *recording G_GNUC_UNUSED,
 {
 }
 
+void st_pt_recording_put_lacks(const StPtRecording *recording G_GNUC_UNUSED,
+			       const char *name G_GNUC_UNUSED, StRecorder *recorder G_GNUC_UNUSED,
+			       int64_t time_ns G_GNUC_UNUSED)
+{
+}
+
 bool st_pt_recording_has_trace(const StPtRecording *recording G_GNUC_UNUSED)
 {
 	return false;

@@ -21,7 +21,7 @@ struct StPtDecoder {
 	StPtWindow window;
 	struct pt_block_decoder *blocks;
 	int status; /* libipt's last; negative while it is not synchronised. */
-	bool has_begun, is_running, has_aborted, must_follow;
+	bool has_begun, has_synchronised, is_running, has_aborted, must_follow;
 
 	Pending pending;
 	StRecord record;
@@ -72,9 +72,10 @@ static inline void set_time(StPtDecoder *decoder, uint64_t tsc)
 static inline void read_time(StPtDecoder *decoder)
 {
 	uint64_t tsc;
+	uint32_t lost_mtc, lost_cyc; /* libipt 2.1 and later insist on these. */
 	if (!decoder->stream->time_of)
 		decoder->time_ns = decoder->recording->instructions;
-	else if (pt_blk_time(decoder->blocks, &tsc, NULL, NULL) >= 0)
+	else if (pt_blk_time(decoder->blocks, &tsc, &lost_mtc, &lost_cyc) >= 0)
 		set_time(decoder, tsc);
 	else
 		decoder->recording->lacks_time |= decoder->is_running;
@@ -165,9 +166,11 @@ static void put_ptwrite(StPtDecoder *decoder, uint64_t payload)
 
 static void take_event(StPtDecoder *decoder)
 {
-	struct pt_event event;
+	struct pt_event event = {0};
 	decoder->status = pt_blk_event(decoder->blocks, &event, sizeof(event));
-	if (decoder->status < 0)
+	/* From libipt 2.1, each PSB also reports whether tracing is on. That changes nothing. */
+	bool is_switch = event.type == ptev_enabled || event.type == ptev_disabled;
+	if (decoder->status < 0 || (is_switch && event.status_update))
 		return;
 
 	/* What led to the event happened before it. */
@@ -249,13 +252,25 @@ static void end_run(StPtDecoder *decoder)
 		arrive(decoder, block.ip);
 }
 
+/* Whether there is more than padding before the PSB at which the decoder has just synchronised. */
+static bool skipped_packets(const StPtDecoder *decoder)
+{
+	uint64_t offset = 0;
+	pt_blk_get_sync_offset(decoder->blocks, &offset);
+	while (offset && !decoder->window.bytes->data[offset - 1])
+		offset--;
+	return offset > 0;
+}
+
 static void synchronise(StPtDecoder *decoder)
 {
 	decoder->status = pt_blk_sync_forward(decoder->blocks);
 	decoder->idle_blocks = decoder->idle_offset = 0;
 	if (decoder->status < 0)
 		return;
-	decoder->recording->has_trace = true;
+	if (!decoder->has_synchronised)
+		decoder->recording->lacks_start |= skipped_packets(decoder);
+	decoder->has_synchronised = decoder->recording->has_trace = true;
 	if (!decoder->is_running)
 		read_time(decoder);
 }

@@ -19,6 +19,9 @@ StPtRecording *st_pt_recording_new(const StPtMachine *machine, GError **error);
 /* `remedy` is for code that no mapping explains. */
 void st_pt_recording_report(const StPtRecording *recording, const char *name, StNotes *notes,
 			    const char *remedy);
+/* Once all streams have ended: says whether any of them lacked its start or its end. */
+void st_pt_recording_put_lacks(const StPtRecording *recording, const char *name,
+			       StRecorder *recorder, int64_t time_ns);
 /* Whether any stream had a packet to synchronise at. */
 bool st_pt_recording_has_trace(const StPtRecording *recording);
 void st_pt_recording_free(StPtRecording *recording);

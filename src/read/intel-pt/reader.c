@@ -43,7 +43,9 @@ static double recognize(const char *path G_GNUC_UNUSED, const char *head, size_t
 	if (!at || g_str_has_prefix(head, ELFMAG) || g_str_has_prefix(head, "PERFILE2"))
 		return 0;
 	size_t left = MIN(head_bytes - (at - head), MAX_STATUS_BYTES);
-	return !memmem(at, left, psb_end, strlen(psb_end)) ? 0 : at == head ? 0.5 : 0.25;
+	if (!memmem(at, left, psb_end, strlen(psb_end)))
+		return 0;
+	return at == head ? 0.5 : 0.25;
 }
 
 static size_t read_bytes(StPtStream *stream, void *bytes, size_t size)
@@ -182,6 +184,8 @@ static StReadStatus read_some(StReader *base, StBatch *batch, GError **error)
 			name);
 		return ST_READ_ERROR;
 	}
+	st_pt_recording_put_lacks(reader->recording, name, &batch->recorder,
+				  st_pt_decoder_time(reader->decoder));
 	st_pt_recording_report(reader->recording, name, reader->notes,
 			       "add the file that was loaded there to `images`");
 	return ST_READ_END;

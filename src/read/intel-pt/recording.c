@@ -37,13 +37,22 @@ void st_pt_recording_report(const StPtRecording *recording, const char *name, St
 			     " Intel PT decoding error%s: the trace is damaged, or the "
 			     "code that ran differs from the files",
 			     name, recording->errors, recording->errors == 1 ? "" : "s");
-	if (recording->cut_streams)
-		st_notes_add(notes, "%s: the trace ends while tracing is on; it may be cut short",
-			     name);
 	if (recording->lacks_time)
 		st_notes_add(notes,
 			     "%s: some of the trace has no TSC packets, so its times stand still",
 			     name);
+}
+
+void st_pt_recording_put_lacks(const StPtRecording *recording, const char *name,
+			       StRecorder *recorder, int64_t time_ns)
+{
+	if (recording->lacks_start)
+		st_record_incomplete(recorder, time_ns,
+				     "the start of %s is missing: a ring buffer overwrote it",
+				     name);
+	if (recording->cut_streams)
+		st_record_incomplete(recorder, time_ns,
+				     "%s ends while tracing is on; it may be cut short", name);
 }
 
 bool st_pt_recording_has_trace(const StPtRecording *recording)

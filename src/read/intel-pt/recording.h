@@ -12,5 +12,5 @@ struct StPtRecording {
 	StMissingCode *missing;
 	int64_t instructions;
 	uint64_t errors, cut_streams;
-	bool has_trace, lacks_time;
+	bool has_trace, lacks_time, lacks_start;
 };

@@ -10,8 +10,6 @@
 
 /* Of perf_event_attr.config: the thread is in CONTEXTIDR_EL2. */
 #define CONFIG_CONTEXT_EL2 (1 << 15)
-/* Of PERF_RECORD_AUX: a TRBE's bytes, which have no frames. */
-#define FLAG_UNFRAMED 0x100
 
 #define LOSS_FULL_BUFFER "trace buffer overflow"
 
@@ -26,7 +24,6 @@ typedef struct {
 	const StAuxSetup *setup;
 	StUnitRecording recording;
 	GArray *cpus;
-	bool is_snapshot;
 } Decoder;
 
 typedef struct {
@@ -123,7 +120,7 @@ static StAuxDecoder *open_decoder(const StAuxSetup *setup, GError **error)
 
 	Decoder *decoder = g_new0(Decoder, 1);
 	decoder->setup = setup;
-	decoder->is_snapshot = st_bytes_u64(&info);
+	decoder->decoder.is_snapshot = st_bytes_u64(&info);
 	decoder->recording.missing = st_missing_code_new();
 	decoder->cpus = g_array_new(FALSE, FALSE, sizeof(Cpu));
 	for (uint32_t i = 0; i < (uint32_t)type_and_count; i++) {
@@ -192,7 +189,7 @@ static bool has_clock(const Stream *state)
 static bool begin_piece(Stream *state, GError **error)
 {
 	const StPieces *pieces = &state->pieces;
-	bool has_frames = !(pieces->flags & FLAG_UNFRAMED);
+	bool has_frames = !(pieces->flags & ST_AUX_UNFRAMED);
 	bool is_first = !state->decoder;
 	if (is_first) {
 		g_autoptr(GArray) units = choose_units(state, has_frames);
@@ -208,7 +205,7 @@ static bool begin_piece(Stream *state, GError **error)
 	/* An ETR or ETF wraps, and so loses the start; a TRBE stops, and loses the end. */
 	if (pieces->follows_hole || (has_frames && pieces->flags & PERF_AUX_FLAG_TRUNCATED))
 		st_coresight_doubt(state->decoder, LOSS_FULL_BUFFER);
-	if (state->owner->is_snapshot && !is_first)
+	if (state->owner->decoder.is_snapshot && !is_first && pieces->begins_buffer)
 		st_coresight_doubt(state->decoder, "between snapshots");
 	if (has_clock(state))
 		st_coresight_look_ahead(state->decoder, pieces->bytes);
@@ -218,7 +215,10 @@ static bool begin_piece(Stream *state, GError **error)
 
 static void end_piece(Stream *state)
 {
-	bool lost = state->pieces.flags & PERF_AUX_FLAG_TRUNCATED;
+	/* A TRBE that wraps stops until its interrupt is served, while the trace unit goes on. */
+	uint64_t flags = state->pieces.flags,
+		 wrapped = PERF_AUX_FLAG_COLLISION | PERF_AUX_FLAG_PARTIAL;
+	bool lost = flags & PERF_AUX_FLAG_TRUNCATED || (flags & ST_AUX_UNFRAMED && flags & wrapped);
 	st_coresight_end(state->decoder, lost ? LOSS_FULL_BUFFER : NULL);
 	state->pieces.bytes = st_bytes(NULL, 0);
 	state->is_in_piece = false;

@@ -152,6 +152,11 @@ static void index_fragment(StAuxHost *host, const StPerfRecord *record)
 	fragment.offset = st_bytes_u64(&body);
 	fragment.size = st_bytes_u64(&body);
 	fragment.flags = st_bytes_u64(&body);
+	/* In a ring buffer that is overwritten, the kernel gives the offset of the end. */
+	if (fragment.flags & PERF_AUX_FLAG_OVERWRITE) {
+		fragment.size = MIN(fragment.size, fragment.offset);
+		fragment.offset -= fragment.size;
+	}
 
 	/* perf traces all streams in one way, and the buffers that tell which may come later. */
 	GHashTable *tables[] = {host->fragments_by_cpu, host->fragments_by_tid};
@@ -196,8 +201,13 @@ static bool index_all(StAuxHost *host, GError **error)
 		stream->fragments = g_hash_table_lookup(
 			is_per_cpu ? host->fragments_by_cpu : host->fragments_by_tid,
 			GSIZE_TO_POINTER(is_per_cpu ? stream->shown.cpu : stream->shown.tid));
-		if (stream->fragments)
-			g_array_sort(stream->fragments, st_ranges_compare);
+		if (!stream->fragments)
+			continue;
+		g_array_sort(stream->fragments, st_ranges_compare);
+		for (size_t k = 0; k < stream->fragments->len; k++)
+			stream->shown.format |=
+				g_array_index(stream->fragments, StAuxFragment, k).flags &
+				PERF_AUX_FLAG_PMU_FORMAT_TYPE_MASK;
 	}
 	return st_input_check(host->input, error);
 }
@@ -240,11 +250,12 @@ StAuxHost *st_aux_host_new(const StPerfRecord *info, StInput *input, StPerfHeade
 	while (*class && (*class)->type != type)
 		class ++;
 	if (!*class) {
-		st_notes_add(notes,
-			     "%s: its hardware trace (AUX type %u) is of no kind that is decoded "
-			     "here; give the output of `perf script --itrace=b` to "
-			     "source.stacktrace.perf-script",
-			     st_input_name(input), type);
+		st_record_incomplete(
+			&world->machine->recorder, world->machine->latest_ns,
+			"%s: its hardware trace (AUX type %u) is of no kind that is decoded "
+			"here; give the output of `perf script --itrace=b` to "
+			"source.stacktrace.perf-script",
+			st_input_name(input), type);
 		return NULL;
 	}
 
@@ -284,6 +295,16 @@ void st_aux_host_free(StAuxHost *host)
 StTimeUnit st_aux_host_time_unit(const StAuxHost *host)
 {
 	return host->decoder->time_unit;
+}
+
+void st_aux_host_put_lacks(StAuxHost *host)
+{
+	StMachine *machine = host->world->machine;
+	if (host->decoder->is_snapshot)
+		st_record_incomplete(&machine->recorder, machine->latest_ns,
+				     "%s holds only snapshots of a ring buffer", host->setup.name);
+	else if (host->class->put_lacks)
+		host->class->put_lacks(host->decoder, &machine->recorder, machine->latest_ns);
 }
 
 static bool is_of_thread(const Stream *stream, int64_t tid)

@@ -22,3 +22,5 @@ StReadStatus st_aux_host_catch_up(StAuxHost *host, int64_t time_ns, int64_t exit
 				  GError **error);
 /* Whether a stream of this thread has more to decode. */
 bool st_aux_host_is_tracing(const StAuxHost *host, int64_t tid);
+/* Once all streams have ended: puts what the hardware trace lacks, besides its gaps. */
+void st_aux_host_put_lacks(StAuxHost *host);

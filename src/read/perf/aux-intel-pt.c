@@ -32,7 +32,7 @@ typedef struct {
 	const StAuxSetup *setup;
 	StPtRecording *recording;
 	StAuxClock clock;
-	bool traces_kernel, is_snapshot;
+	bool traces_kernel;
 } Decoder;
 
 typedef struct {
@@ -53,7 +53,7 @@ static void next_buffer(Stream *stream)
 	const StAuxBuffer *buffer = stream->buffer = st_aux_next_buffer(stream->aux);
 	if (!buffer)
 		return;
-	if (!is_first && stream->owner->is_snapshot)
+	if (!is_first && stream->owner->decoder.is_snapshot)
 		stream->loss = "between snapshots";
 	else if (!is_first && buffer->offset > stream->offset)
 		stream->loss = "perf lost trace data";
@@ -131,7 +131,7 @@ static Stream *stream_new(Decoder *decoder, StAuxStream *aux)
 		decoder->decoder.time_unit == ST_TIME_NS ? time_of : NULL,
 		follow,
 		.traces_switches = decoder->traces_kernel,
-		.runs_overlap = decoder->is_snapshot,
+		.runs_overlap = decoder->decoder.is_snapshot,
 		.cpu = aux->cpu,
 	};
 	stream->owner = decoder;
@@ -208,7 +208,7 @@ static StAuxDecoder *open_decoder(const StAuxSetup *setup, GError **error)
 		(StAuxClock){info[INFO_HAS_TIME_ZERO] && info[INFO_TIME_MULT],
 			     info[INFO_TIME_SHIFT], info[INFO_TIME_MULT], info[INFO_TIME_ZERO]};
 	decoder->traces_kernel = !event->excludes_kernel;
-	decoder->is_snapshot = info[INFO_IS_SNAPSHOT];
+	decoder->decoder.is_snapshot = info[INFO_IS_SNAPSHOT];
 	bool has_clock =
 		decoder->clock.is_known && event->has_time && event->config & info[INFO_TSC_BIT];
 	decoder->decoder.time_unit = has_clock ? ST_TIME_NS : ST_TIME_INSTRUCTIONS;
@@ -229,4 +229,11 @@ static void free_decoder(StAuxDecoder *base)
 	g_free(decoder);
 }
 
-const StAuxClass st_intel_pt_aux = {ST_AUX_INTEL_PT, open_decoder, step, free_state, free_decoder};
+static void put_lacks(StAuxDecoder *base, StRecorder *recorder, int64_t time_ns)
+{
+	const Decoder *decoder = (Decoder *)base;
+	st_pt_recording_put_lacks(decoder->recording, decoder->setup->name, recorder, time_ns);
+}
+
+const StAuxClass st_intel_pt_aux = {ST_AUX_INTEL_PT, open_decoder, step,
+				    free_state,	     free_decoder, put_lacks};

@@ -21,16 +21,22 @@ bool st_pieces_refill(StPieces *pieces, StAuxStream *stream)
 	return got;
 }
 
-/* The fragments of a snapshot (`perf record -S`) do not describe what its buffers hold. */
+/*
+ * In a snapshot (`perf record -S`), only a TRBE's fragments are known to describe what the buffers
+ * hold: older drivers of other sinks moved the ring's head by other amounts.
+ */
+static bool is_reliable(const StAuxFragment *fragment)
+{
+	return !(fragment->flags & PERF_AUX_FLAG_OVERWRITE) || fragment->flags & ST_AUX_UNFRAMED;
+}
+
 static const StAuxFragment *take_fragment(StPieces *pieces)
 {
 	const StAuxBuffer *buffer = pieces->buffer;
 	while (pieces->next_fragment < buffer->n_fragments) {
 		const StAuxFragment *fragment = &buffer->fragments[pieces->next_fragment++];
-		if (fragment_end(fragment) > pieces->offset &&
-		    !(fragment->flags & PERF_AUX_FLAG_OVERWRITE))
+		if (fragment_end(fragment) > pieces->offset && is_reliable(fragment))
 			return fragment;
-		pieces->flags |= fragment->flags & ~(uint64_t)PERF_AUX_FLAG_TRUNCATED;
 		pieces->follows_hole |=
 			!fragment->size && fragment->flags & PERF_AUX_FLAG_TRUNCATED;
 	}
@@ -46,6 +52,7 @@ static bool next_buffer(StPieces *pieces, StAuxStream *stream)
 	pieces->follows_hole |= !is_first && pieces->buffer->offset - pieces->end + 7 > 14;
 	pieces->offset = pieces->buffer->offset;
 	pieces->next_fragment = 0;
+	pieces->begins_buffer = true;
 	return true;
 }
 
@@ -56,8 +63,8 @@ static uint64_t buffer_end(const StPieces *pieces)
 
 bool st_pieces_next(StPieces *pieces, StAuxStream *stream)
 {
-	pieces->follows_hole = false;
-	pieces->flags &= PERF_AUX_FLAG_PMU_FORMAT_TYPE_MASK;
+	pieces->follows_hole = pieces->begins_buffer = false;
+	pieces->flags = stream->format;
 	const StAuxFragment *fragment = pieces->buffer ? take_fragment(pieces) : NULL;
 	/* Bytes that no fragment describes are still trace, unless they are only the padding. */
 	if (!fragment && (!pieces->buffer || buffer_end(pieces) - pieces->offset < 8)) {

@@ -12,9 +12,10 @@
 typedef struct {
 	StBytes bytes; /* The caller consumes these. */
 	/* Of the current piece: */
-	uint64_t flags;	 /* PERF_AUX_FLAG_*. */
-	int64_t time_ns; /* When it ended, or ST_AUX_TIMELESS. */
-	bool follows_hole;
+	uint64_t flags;	   /* PERF_AUX_FLAG_*. */
+	int64_t time_ns;   /* When it ended, or ST_AUX_TIMELESS. */
+	bool follows_hole; /* Bytes were lost between the last piece and this one. */
+	bool begins_buffer;
 
 	/* Private. */
 	const StAuxBuffer *buffer;

@@ -68,6 +68,8 @@ static bool advance(Decoder *decoder, StAuxStream *stream)
 
 	st_spe_end(&state->parser, pieces->bytes.left);
 	decoder->damaged_records += state->parser.damaged_records;
+	decoder->decoder.is_snapshot |= pieces->buffer && pieces->buffer->n_fragments &&
+					pieces->buffer->fragments->flags & PERF_AUX_FLAG_OVERWRITE;
 	decoder->truncations += (pieces->flags & PERF_AUX_FLAG_TRUNCATED) != 0;
 	state->parser = (StSpeParser){0};
 	return st_pieces_next(pieces, stream);
@@ -89,17 +91,22 @@ static StReadStatus step(StAuxDecoder *base, StAuxStream *stream, int64_t until_
 	return ST_READ_MORE;
 }
 
-static void free_decoder(StAuxDecoder *base)
+static void put_lacks(StAuxDecoder *base, StRecorder *recorder, int64_t time_ns)
 {
-	Decoder *decoder = (Decoder *)base;
-	const StAuxSetup *setup = decoder->setup;
-	st_spe_note_damage(decoder->damaged_records, setup->name, setup->notes);
+	const Decoder *decoder = (Decoder *)base;
+	const char *name = decoder->setup->name;
+	st_spe_put_damage(decoder->damaged_records, name, recorder, time_ns);
 	if (decoder->truncations)
-		st_notes_add(setup->notes,
-			     "%s: SPE samples were lost to a full buffer; record with a larger one "
-			     "(-m ,128M) or a longer period",
-			     setup->name);
+		st_record_incomplete(
+			recorder, time_ns,
+			"%s: SPE samples were lost to a full buffer; record with a larger one "
+			"(-m ,128M) or a longer period",
+			name);
+}
+
+static void free_decoder(StAuxDecoder *decoder)
+{
 	g_free(decoder);
 }
 
-const StAuxClass st_spe_aux = {ST_AUX_SPE, open_decoder, step, g_free, free_decoder};
+const StAuxClass st_spe_aux = {ST_AUX_SPE, open_decoder, step, g_free, free_decoder, put_lacks};

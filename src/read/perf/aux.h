@@ -92,8 +92,12 @@ typedef struct {
 	 * the first step comes before any mapping, and should only find the first time.
 	 */
 	int64_t time_ns;
-	void *state; /* The decoder's own; NULL at first. */
+	uint64_t format; /* The bits of PERF_AUX_FLAG_PMU_FORMAT_TYPE_MASK in its AUX records. */
+	void *state;	 /* The decoder's own; NULL at first. */
 } StAuxStream;
+
+/* A format of CoreSight's: a TRBE's bytes, which have no frames. */
+#define ST_AUX_UNFRAMED 0x100
 
 /* PERF_RECORD_AUX: bytes that the hardware wrote between being started and stopped. */
 typedef struct {
@@ -121,6 +125,7 @@ size_t st_aux_read(StAuxStream *stream, void *bytes, size_t size);
 typedef struct {
 	/* Set by `open`. Without a clock, the reader's records take the decoder's latest time. */
 	StTimeUnit time_unit;
+	bool is_snapshot; /* The recording was made with `perf record --snapshot`. */
 } StAuxDecoder;
 
 typedef struct {
@@ -138,4 +143,6 @@ typedef struct {
 	void (*free_state)(void *state);
 	/* Called when the reader is freed; `notes` can still be added to. */
 	void (*free)(StAuxDecoder *decoder);
+	/* Once all streams have ended: puts what the recording lacks, besides its gaps. Or NULL. */
+	void (*put_lacks)(StAuxDecoder *decoder, StRecorder *recorder, int64_t time_ns);
 } StAuxClass;

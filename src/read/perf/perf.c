@@ -28,6 +28,7 @@ typedef struct {
 	StAuxHost *aux;
 	bool has_aux_info, has_short_copies;
 	uint64_t samples;
+	char *damage; /* Why the records ended early, as a sentence; or NULL. */
 } Perf;
 
 static const StParamSpec perf_params[] = {
@@ -56,6 +57,7 @@ static void perf_free(StReader *reader)
 	st_order_free(perf->order);
 	st_perf_header_clear(&perf->header);
 	st_input_free(perf->input);
+	g_free(perf->damage);
 	g_free(perf);
 }
 
@@ -91,13 +93,13 @@ static void end_records(Perf *perf)
 {
 	const char *damage = st_perf_records_damage(perf->records);
 	if (damage || perf->header.is_unfinished)
-		st_notes_add(perf->notes,
-			     "%s %s at byte %" PRIu64 "; the records before that were read%s",
-			     st_input_name(perf->input), damage ? damage : "is cut short",
-			     st_input_offset(perf->input),
-			     perf->header.is_unfinished
-				     ? ", but with no build ids to check the binaries against"
-				     : "");
+		perf->damage = g_strdup_printf(
+			"%s %s at byte %" PRIu64 "; the records before that were read%s",
+			st_input_name(perf->input), damage ? damage : "is cut short",
+			st_input_offset(perf->input),
+			perf->header.is_unfinished
+				? ", but with no build ids to check the binaries against"
+				: "");
 	g_clear_pointer(&perf->records, st_perf_records_free);
 	st_order_release(perf->order, INT64_MAX);
 }
@@ -218,6 +220,24 @@ static StReadStatus put_oldest(Perf *perf, const StOrdered *oldest, GError **err
 	return ST_READ_MORE;
 }
 
+static void put_lacks(Perf *perf)
+{
+	StMachine *machine = perf->machine;
+	if (perf->damage)
+		st_record_incomplete(&machine->recorder, machine->latest_ns, "%s", perf->damage);
+	bool is_overwritten = false;
+	for (size_t i = 0; i < perf->header.events->len; i++)
+		is_overwritten |=
+			((StPerfEvent *)perf->header.events->pdata[i])->attr.write_backward;
+	if (is_overwritten)
+		st_record_incomplete(&machine->recorder, machine->latest_ns,
+				     "%s holds only the latest samples of its ring buffers (`perf "
+				     "record --overwrite`)",
+				     st_input_name(perf->input));
+	if (perf->aux)
+		st_aux_host_put_lacks(perf->aux);
+}
+
 static void summarize(Perf *perf)
 {
 	g_autoptr(GString) sampled = g_string_new(NULL);
@@ -257,8 +277,10 @@ static StReadStatus perf_read(StReader *reader, StBatch *batch, GError **error)
 	else if (perf->aux)
 		status = st_aux_host_catch_up(perf->aux, INT64_MAX, ST_ID_NONE, error);
 
-	if (status == ST_READ_END)
+	if (status == ST_READ_END) {
+		put_lacks(perf);
 		summarize(perf);
+	}
 	bool needs_input = perf->records && !st_perf_records_are_pending(perf->records) &&
 			   !st_order_peek(perf->order);
 	reader->stream = needs_input ? perf->input : NULL;

@@ -1,17 +1,27 @@
 #include "read/samples/order.h"
 
+#include "base/heap.h"
+
 /* The memory of dropped records is used again, by size class. */
 #define CLASS_BYTES 128
 #define CLASSES ((1 << 16) / CLASS_BYTES + 1)
 #define MAX_SPARE_BYTES (16 << 20)
 #define PREFETCH_BYTES 1024
 
+/*
+ * A record's rank in the heap is the number of its arrival, so that equal times keep their order.
+ * The bits below that number hold the record's size and whether it is a copy.
+ */
+#define IS_COPY (1 << 16)
+#define SIZE_MASK (IS_COPY - 1)
+#define ARRIVAL_SHIFT 17
+
 struct StOrder {
-	StOrdered *heap;
-	size_t count, capacity;
+	StHeap heap;
+	StOrdered oldest;
 	GPtrArray *spares[CLASSES];
 	size_t held_bytes, spare_bytes, limit_bytes;
-	uint64_t sequence;
+	uint64_t arrivals;
 	int64_t newest_ns, released_ns;
 };
 
@@ -36,16 +46,15 @@ void st_order_free(StOrder *order)
 {
 	for (size_t i = 0; i < CLASSES; i++)
 		g_clear_pointer(&order->spares[i], g_ptr_array_unref);
-	for (size_t i = 0; i < order->count; i++)
-		if (order->heap[i].is_copy)
-			g_free((void *)order->heap[i].bytes);
-	g_free(order->heap);
+	for (size_t i = 0; i < order->heap.count; i++)
+		if (order->heap.entries[i].rank & IS_COPY)
+			g_free(order->heap.entries[i].item);
+	st_heap_clear(&order->heap);
 	g_free(order);
 }
 
-static const uint8_t *copy(StOrder *order, StBytes record)
+static void *copy(StOrder *order, StBytes record)
 {
-	g_assert(class_of(record.left) < CLASSES);
 	GPtrArray *spares = order->spares[class_of(record.left)];
 	if (!spares || !spares->len)
 		return memcpy(g_malloc(footprint(record.left)), record.at, record.left);
@@ -67,26 +76,13 @@ static void recycle(StOrder *order, void *bytes, size_t size)
 	order->spare_bytes += footprint(size);
 }
 
-static bool precedes(const StOrdered *a, const StOrdered *b)
-{
-	return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->sequence < b->sequence;
-}
-
 void st_order_add(StOrder *order, int64_t time_ns, StBytes record, bool lasts)
 {
-	StOrdered added = {time_ns, order->sequence++, lasts ? record.at : copy(order, record),
-			   record.left, !lasts};
+	g_assert(record.left <= SIZE_MASK);
+	uint64_t rank = order->arrivals++ << ARRIVAL_SHIFT | (lasts ? 0 : IS_COPY) | record.left;
+	st_heap_add(&order->heap, time_ns, rank, lasts ? (void *)record.at : copy(order, record));
 	order->held_bytes += footprint(record.left);
 	order->newest_ns = MAX(order->newest_ns, time_ns);
-	if (order->count == order->capacity) {
-		order->capacity = MAX(256, 2 * order->capacity);
-		order->heap = g_renew(StOrdered, order->heap, order->capacity);
-	}
-
-	size_t hole = order->count++;
-	for (; hole && precedes(&added, &order->heap[(hole - 1) / 2]); hole = (hole - 1) / 2)
-		order->heap[hole] = order->heap[(hole - 1) / 2];
-	order->heap[hole] = added;
 }
 
 int64_t st_order_newest_ns(const StOrder *order)
@@ -99,36 +95,35 @@ void st_order_release(StOrder *order, int64_t time_ns)
 	order->released_ns = MAX(order->released_ns, time_ns);
 }
 
-const StOrdered *st_order_peek(const StOrder *order)
+const StOrdered *st_order_peek(StOrder *order)
 {
-	const StOrdered *oldest = order->count ? order->heap : NULL;
-	return oldest && (oldest->time_ns <= order->released_ns ||
-			  order->held_bytes > order->limit_bytes)
-		       ? oldest
-		       : NULL;
+	const StHeapEntry *first = order->heap.entries;
+	if (!order->heap.count ||
+	    (first->time_ns > order->released_ns && order->held_bytes <= order->limit_bytes))
+		return NULL;
+	order->oldest = (StOrdered){first->time_ns, first->item, first->rank & SIZE_MASK};
+	return &order->oldest;
+}
+
+/*
+ * The record has left the processor's cache since it was added. A sample's registers and inner
+ * frames are at its start, and the length of its stack is at its end.
+ */
+static void prefetch(const uint8_t *bytes, size_t size)
+{
+	for (size_t at = 0; at < MIN(size, PREFETCH_BYTES); at += 64)
+		__builtin_prefetch(bytes + at);
+	__builtin_prefetch(bytes + size - MIN(size, 16));
 }
 
 void st_order_drop(StOrder *order)
 {
-	StOrdered *heap = order->heap;
-	order->held_bytes -= footprint(heap->size);
-	if (heap->is_copy)
-		recycle(order, (void *)heap->bytes, heap->size);
-
-	const StOrdered *last = &heap[--order->count];
-	size_t hole = 0;
-	for (size_t child; (child = 2 * hole + 1) < order->count; hole = child) {
-		child += child + 1 < order->count && precedes(&heap[child + 1], &heap[child]);
-		if (!precedes(&heap[child], last))
-			break;
-		heap[hole] = heap[child];
-	}
-	heap[hole] = *last;
-
-	/* It has left the CPU's cache. A sample's registers and inner frames come first, and the
-	   length of its stack last. */
-	for (size_t at = 0; order->count && at < MIN(heap->size, PREFETCH_BYTES); at += 64)
-		__builtin_prefetch(heap->bytes + at);
-	if (order->count)
-		__builtin_prefetch(heap->bytes + heap->size - 16);
+	g_assert(order->heap.count);
+	const StHeapEntry *first = order->heap.entries;
+	order->held_bytes -= footprint(first->rank & SIZE_MASK);
+	if (first->rank & IS_COPY)
+		recycle(order, first->item, first->rank & SIZE_MASK);
+	st_heap_remove_first(&order->heap);
+	if (order->heap.count)
+		prefetch(first->item, first->rank & SIZE_MASK);
 }

@@ -135,9 +135,11 @@ void st_spe_put(const StSpeRecord *sampled, const StRecord *like, StSpace *space
 	st_record_put(recorder, &record);
 }
 
-void st_spe_note_damage(uint64_t damaged_records, const char *name, StNotes *notes)
+void st_spe_put_damage(uint64_t damaged_records, const char *name, StRecorder *recorder,
+		       int64_t time_ns)
 {
 	if (damaged_records)
-		st_notes_add(notes, "%s: left out %" PRIu64 " damaged or cut SPE record%s", name,
-			     damaged_records, damaged_records == 1 ? "" : "s");
+		st_record_incomplete(recorder, time_ns,
+				     "%s: left out %" PRIu64 " damaged or cut SPE record%s", name,
+				     damaged_records, damaged_records == 1 ? "" : "s");
 }

@@ -7,7 +7,7 @@ typedef struct {
 	uint64_t pc;
 	uint64_t target; /* Of a branch that was taken; otherwise 0. */
 	uint64_t ticks;	 /* 0 without a timestamp. */
-	int64_t context; /* The thread, or ST_ID_NONE. */
+	int64_t context; /* The thread under Linux, the process under hwt(8); or ST_ID_NONE. */
 } StSpeRecord;
 
 /* Starts as zeros. */
@@ -29,4 +29,6 @@ void st_spe_end(StSpeParser *parser, size_t rest);
 /* Puts the sample, and a mark for a taken branch. `like` gives their time, track and period. */
 void st_spe_put(const StSpeRecord *sampled, const StRecord *like, StSpace *space,
 		StRecorder *recorder);
-void st_spe_note_damage(uint64_t damaged_records, const char *name, StNotes *notes);
+/* Says that the input `name` is incomplete, unless no record was damaged. */
+void st_spe_put_damage(uint64_t damaged_records, const char *name, StRecorder *recorder,
+		       int64_t time_ns);

@@ -5,7 +5,13 @@
 
 #define CHUNK_BYTES 16384
 
-static const StParamSpec own_params[] = {ST_COUNTER_PARAM, {0}};
+static const StParamSpec own_params[] = {
+	{"contexts", ST_PARAM_CHOICE, "threads", .choices = "threads|processes",
+	 .help = "What the ids in context packets name: threads under Linux, processes under "
+		 "hwt(8)."},
+	ST_COUNTER_PARAM,
+	{0},
+};
 
 typedef struct {
 	StReader reader;
@@ -13,6 +19,7 @@ typedef struct {
 	StImages *images;
 	StNotes *notes;
 	StSpeParser parser;
+	bool contexts_are_processes;
 	uint64_t hertz;
 	uint64_t ticks;
 	int64_t shift_ns, now_ns;
@@ -43,6 +50,7 @@ static StReader *open_reader(const char *path, const StParams *params, StNotes *
 {
 	g_autoptr(Reader) reader = g_new0(Reader, 1);
 	reader->notes = notes;
+	reader->contexts_are_processes = st_params_is(params, "contexts", "processes");
 	reader->hertz = st_params_int(params, "timestamp-frequency");
 	reader->reader.time_unit = reader->hertz ? ST_TIME_NS : ST_TIME_RECORDS;
 	if (!(reader->input = st_input_open(path, error)) ||
@@ -79,7 +87,7 @@ static int64_t find_time(Reader *reader, const StSpeRecord *sampled)
 	return reader->now_ns = MIN(time_ns + reader->shift_ns, ST_TIME_LIMIT_NS);
 }
 
-static StReadStatus finish(Reader *reader, size_t rest, GError **error)
+static StReadStatus finish(Reader *reader, size_t rest, StRecorder *recorder, GError **error)
 {
 	const char *name = st_input_name(reader->input);
 	if (!st_input_check(reader->input, error))
@@ -91,7 +99,7 @@ static StReadStatus finish(Reader *reader, size_t rest, GError **error)
 			name);
 		return ST_READ_ERROR;
 	}
-	st_spe_note_damage(reader->parser.damaged_records, name, reader->notes);
+	st_spe_put_damage(reader->parser.damaged_records, name, recorder, reader->now_ns);
 	return ST_READ_END;
 }
 
@@ -105,13 +113,18 @@ static StReadStatus read_more(StReader *base, StBatch *batch, GError **error)
 					   sampled->context > 0 ? sampled->context : ST_ID_ANY,
 					   ST_ID_NONE),
 				 .period_ns = !reader->hertz};
+		if (reader->contexts_are_processes && sampled->context > 0) {
+			like.pid = sampled->context;
+			like.tid = ST_ID_ANY;
+		}
 		if (reader->parser.records == 1)
 			st_images_put_maps(reader->images, &batch->recorder, like.time_ns);
 		st_spe_put(sampled, &like, st_images_borrow_space(reader->images),
 			   &batch->recorder);
 	}
 	st_input_skip(reader->input, size - bytes.left);
-	return size == CHUNK_BYTES ? ST_READ_MORE : finish(reader, bytes.left, error);
+	return size == CHUNK_BYTES ? ST_READ_MORE
+				   : finish(reader, bytes.left, &batch->recorder, error);
 }
 
 static void free_reader(StReader *reader)
