@@ -60,6 +60,10 @@ typedef enum {
 	ST_CTF_EVENTS
 } StCtfEvent;
 
+/* The classes from this id on are a trace's own: calls with their arguments (hooks/direct/plan.h).
+ */
+#define ST_CTF_FIRST_OWN_ID 256
+
 #define ST_CTF_MAX_FIELDS 10
 
 typedef struct {

@@ -84,9 +84,9 @@ static const char *type_name(StCtfType type)
 }
 
 /* Readers drop a name's first underscore, which keeps it apart from the language's own words. */
-static void add_class(StLine *text, StCtfEvent id)
+void st_ctf_metadata_add_class(StLine *text, unsigned id, StCtfEvent base, const char *more)
 {
-	const StCtfClass *class = &st_ctf_classes[id];
+	const StCtfClass *class = &st_ctf_classes[base];
 	st_line_add(text, "\nevent {\n\tname = \"stacktrace:");
 	st_line_add(text, class->name);
 	st_line_add(text, "\";\n\tid = ");
@@ -104,6 +104,7 @@ static void add_class(StLine *text, StCtfEvent id)
 		st_line_add(text, field->name);
 		st_line_add(text, field->type == ST_CTF_ADDRESSES ? "[_length];" : ";");
 	}
+	st_line_add(text, more);
 	st_line_add(text, " };\n};\n");
 }
 
@@ -117,5 +118,5 @@ void st_ctf_metadata_add_rest(StLine *text, const StCtfOptions *options)
 	st_line_add(text, "};\n\n");
 	st_line_add(text, stream_text);
 	for (StCtfEvent id = 0; id < ST_CTF_EVENTS; id++)
-		add_class(text, id);
+		st_ctf_metadata_add_class(text, id, id, "");
 }

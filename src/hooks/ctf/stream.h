@@ -108,6 +108,12 @@ static inline uint8_t *st_ctf_add(uint8_t *at, uint64_t number, size_t bytes)
 	return at + bytes;
 }
 
+static inline uint8_t *st_ctf_add_long_header(uint8_t *at, unsigned id, uint64_t time)
+{
+	at[0] = ST_CTF_LONG;
+	return st_ctf_add(st_ctf_add(at + 1, id, 2), time, 8);
+}
+
 /*
  * Makes `end` the end of the stream's events, and `last` the time of the last. To take back events
  * of this epoch, give what `at` and `last` were before them.

@@ -10,6 +10,7 @@
 
 #include "hooks/ctf/system.h"
 #include "hooks/ctf/trace.h"
+#include "hooks/direct/plan.h"
 
 /* The options whose globs can match a function. */
 typedef enum {
@@ -25,8 +26,8 @@ typedef enum {
 typedef struct {
 	uint64_t address; /* In the binary's own addresses. */
 	uint32_t roles;	  /* A bit for each StRole. */
-	/* Offsets in the answer of the plans for its arguments and its result. 0 is none. */
-	uint32_t entry_plan, exit_plan;
+	/* How many bytes after this row the plan for each lies; 0 if there is none. */
+	uint32_t plans[ST_PLAN_KINDS];
 } StAnswerRow;
 
 typedef struct {
@@ -43,6 +44,11 @@ typedef struct {
 const StAnswer *st_ask(const StCtfTrace *trace, const char *path);
 /* Never NULL, even if `answer` is. It calls no other function. */
 const StAnswerRow *st_answer_find(const StAnswer *answer, uint64_t address);
+
+static inline const StPlan *st_answer_plan(const StAnswerRow *row, StPlanKind kind)
+{
+	return row->plans[kind] ? (const StPlan *)((const char *)row + row->plans[kind]) : NULL;
+}
 
 static inline bool st_has_role(uint32_t roles, StRole role)
 {

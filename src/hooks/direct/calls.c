@@ -108,45 +108,52 @@ void st_calls_restate(StCtfStream *stream)
 		list_coroutine(lane, stream->last);
 }
 
-static uint8_t *add_payload(uint8_t *at, const StPayload *payload)
+static const StPlan *find_plan(const StFrame *frame, StPlanKind kind, const StValues *values)
 {
-	return payload ? mempcpy(at, payload->bytes, payload->size) : at;
+	if (!values || !(frame->flags & ST_HAS_VALUES))
+		return NULL;
+	const StAnswerRow *row = st_function_find_row(frame->function);
+	return st_answer_plan(row ? row : st_function_learn_row(frame->function), kind);
 }
 
 /* Writes the entry of `frame`, and returns its end or NULL. */
-static uint8_t *write_entry(StLane *lane, const StFrame *frame, StEnd begin,
-			    const StPayload *payload, uint64_t time)
+static uint8_t *write_entry(StLane *lane, const StFrame *frame, StEnd begin, const StValues *values,
+			    uint64_t time)
 {
 	/* An inlined function reports its host's return address. */
 	bool is_inlined = frame->address && frame->address == frame[-1].address;
 	uintptr_t site = is_inlined ? frame->hook_site : frame->call_site;
 	uintptr_t stack = lane->calls->id;
+	const StPlan *plan = find_plan(frame, ST_PLAN_ARGUMENTS, values);
 	uint8_t *at;
-	if (!stack && !begin && !payload && !((frame->function | site) >> 48)) {
+	if (!stack && !begin && !plan && !((frame->function | site) >> 48)) {
 		at = st_ctf_begin(&lane->stream, ST_CTF_ENTRY, time, ST_ENTRY_BYTES);
 		return at ? st_ctf_add(st_ctf_add(at, frame->function, 6), site, 6) : NULL;
 	}
-	at = st_ctf_begin(&lane->stream, payload ? payload->id : ST_CTF_FULL_ENTRY, time,
-			  FULL_ENTRY_BYTES + (payload ? payload->size : 0));
+	at = st_ctf_begin(&lane->stream, plan ? plan->event_id + 1 : ST_CTF_FULL_ENTRY, time,
+			  FULL_ENTRY_BYTES + (plan ? plan->max_bytes : 0));
 	if (!at)
 		return NULL;
 	at = st_ctf_add(st_ctf_add(at, begin, 1), frame->function, 8);
-	return add_payload(st_ctf_add(st_ctf_add(at, site, 8), stack, 8), payload);
+	at = st_ctf_add(st_ctf_add(at, site, 8), stack, 8);
+	return plan ? st_values_copy(plan, values, at) : at;
 }
 
-static uint8_t *write_exit(StLane *lane, StEnd end, const StPayload *payload, uint64_t time)
+static uint8_t *write_exit(StLane *lane, StEnd end, const StValues *values, uint64_t time)
 {
 	StCtfStream *stream = &lane->stream;
 	const StCalls *calls = lane->calls;
+	const StPlan *plan = find_plan(calls->top, ST_PLAN_RESULT, end ? NULL : values);
 	/* This begins the next packet if need be, which may find the stack too deep to list. */
-	uint8_t *at = st_ctf_begin(stream, payload ? payload->id : ST_CTF_FULL_EXIT, time,
-				   FULL_EXIT_BYTES + (payload ? payload->size : 0));
+	uint8_t *at = st_ctf_begin(stream, plan ? plan->event_id + 1 : ST_CTF_FULL_EXIT, time,
+				   FULL_EXIT_BYTES + (plan ? plan->max_bytes : 0));
 	if (!at)
 		return NULL;
 	bool is_unlisted = calls->top->flags & ST_FRAME_UNLISTED;
-	if (calls->id || payload || is_unlisted) {
+	if (calls->id || plan || is_unlisted) {
 		at = st_ctf_add(st_ctf_add(at, end, 1), is_unlisted ? calls->top->function : 0, 8);
-		return add_payload(st_ctf_add(at, calls->id, 8), payload);
+		at = st_ctf_add(at, calls->id, 8);
+		return plan ? st_values_copy(plan, values, at) : at;
 	}
 	if (end)
 		return st_ctf_add(st_ctf_begin(stream, ST_CTF_ODD_EXIT, time, 1), end, 1);
@@ -154,14 +161,14 @@ static uint8_t *write_exit(StLane *lane, StEnd end, const StPayload *payload, ui
 }
 
 static void push(StLane *lane, const StHookCall *call, uintptr_t address, unsigned verdict,
-		 StEnd begin, const StPayload *payload, uint64_t time)
+		 StEnd begin, const StValues *values, uint64_t time)
 {
 	StCalls *calls = lane->calls;
 	StFrame *frame = st_calls_prepare(calls->top, call, address, verdict);
 	frame->start = time;
 	frame->entry_end = NULL;
-	uint8_t *end = frame->flags & ST_FRAME_KEPT ? write_entry(lane, frame, begin, payload, time)
-						    : NULL;
+	uint8_t *end =
+		frame->flags & ST_FRAME_KEPT ? write_entry(lane, frame, begin, values, time) : NULL;
 	if (!end) {
 		st_calls_move(calls, frame);
 		return;
@@ -180,7 +187,7 @@ static void pull_trigger(StLane *lane, uint64_t time)
 	ST_CTF_PUT(&lane->stream, ST_CTF_MARK, time, {.text = "trigger"}, {lane->calls->id});
 }
 
-static void pop(StLane *lane, StEnd how, const StPayload *payload, uint64_t time)
+static void pop(StLane *lane, StEnd how, const StValues *values, uint64_t time)
 {
 	StCalls *calls = lane->calls;
 	StFrame *top = calls->top;
@@ -190,7 +197,7 @@ static void pop(StLane *lane, StEnd how, const StPayload *payload, uint64_t time
 	bool is_kept = top->flags & ST_FRAME_KEPT;
 	if (is_kept && st_calls_take_back(lane, calls, time))
 		return;
-	uint8_t *end = is_kept ? write_exit(lane, how, payload, time) : NULL;
+	uint8_t *end = is_kept ? write_exit(lane, how, values, time) : NULL;
 	if (!end) {
 		st_calls_move(calls, top - 1);
 		return;
@@ -245,24 +252,24 @@ static bool prepare_entry(StLane *lane, uintptr_t function, unsigned *verdict)
 	return false;
 }
 
-void st_calls_enter(StLane *lane, const StHookCall *call, uintptr_t address,
-		    const StPayload *payload)
+void st_calls_enter(StLane *lane, const StHookCall *call, uintptr_t address, const StValues *values)
 {
 	unsigned verdict;
 	if (!prepare_entry(lane, call->function, &verdict))
 		return;
 	uint64_t time = begin_events(lane);
 	unwind(lane, find_caller(lane->calls->top, call, address), time);
-	push(lane, call, address, verdict, ST_END_SEEN, payload, time);
+	push(lane, call, address, verdict, ST_END_SEEN, values, time);
 }
 
-static const StFrame *find_ended(const StCalls *calls, uintptr_t function, uintptr_t address)
+static const StFrame *find_ended(const StCalls *calls, const StHookCall *call, uintptr_t address)
 {
+	uintptr_t function = call->function;
 	const StFrame *alive = skip_deeper(calls->top, address);
 	for (const StFrame *frame = alive; frame > calls->bottom; frame--) {
 		if (address && frame->address != address)
 			break;
-		if (!function || frame->function == function)
+		if (function ? frame->function == function : frame->sp == call->sp)
 			return frame;
 	}
 	if (!function)
@@ -274,10 +281,10 @@ static const StFrame *find_ended(const StCalls *calls, uintptr_t function, uintp
 }
 
 void st_calls_leave(StLane *lane, const StHookCall *call, uintptr_t address, StEnd end,
-		    const StPayload *payload)
+		    const StValues *values)
 {
 	StCalls *calls = lane->calls;
-	const StFrame *ended = find_ended(calls, call->function, address);
+	const StFrame *ended = find_ended(calls, call, address);
 	unsigned verdict = 0;
 	if (!ended && (!call->function || !prepare_entry(lane, call->function, &verdict)))
 		return;
@@ -286,7 +293,7 @@ void st_calls_leave(StLane *lane, const StHookCall *call, uintptr_t address, StE
 	/* It was taken for dead, as when stacks are switched by means that we do not see. */
 	if (!ended)
 		push(lane, call, address, verdict, ST_END_INFERRED, NULL, time);
-	pop(lane, end, payload, time);
+	pop(lane, end, values, time);
 }
 
 /*

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "hooks/direct/functions.h"
+#include "hooks/direct/values.h"
 #include "hooks/frames.h"
 
 /* A frame's flags are its verdict, the bits that it inherits, and these. */
@@ -63,13 +64,6 @@ typedef struct StLane {
 
 /* The first values of StHow, in model/record.h. */
 typedef enum { ST_END_SEEN, ST_END_INFERRED, ST_END_UNWOUND, ST_END_TAIL_CALL } StEnd;
-
-/* Writes an event of class `id` in place of FULL_ENTRY or FULL_EXIT: their fields, then `bytes`. */
-typedef struct {
-	unsigned id;
-	const void *bytes;
-	size_t size;
-} StPayload;
 
 #define ST_ENTRY_BYTES 12
 #define ST_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
@@ -163,10 +157,10 @@ void st_calls_clear(StCalls *calls);
 
 /* The general path. These work on `lane->calls`, in a lane that the caller has made busy. */
 void st_calls_enter(StLane *lane, const StHookCall *call, uintptr_t address,
-		    const StPayload *payload);
+		    const StValues *values);
 /* With no function, it ends the innermost call whose frame is at `address`, if there is one. */
 void st_calls_leave(StLane *lane, const StHookCall *call, uintptr_t address, StEnd end,
-		    const StPayload *payload);
+		    const StValues *values);
 /* Execution goes on at `site`, with the stack pointer `sp`. */
 void st_calls_land(StLane *lane, uintptr_t sp, uintptr_t site, bool is_catch);
 /* A lane's `restate`: lists the open calls. */

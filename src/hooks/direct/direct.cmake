@@ -2,6 +2,13 @@
 file(GLOB direct_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.c"
 	"${PROJECT_SOURCE_DIR}/src/hooks/ctf/*.c")
 list(APPEND direct_sources src/hooks/frames.c src/hooks/jumps.c)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+	enable_language(ASM)
+	list(APPEND direct_sources src/hooks/optimised/trampolines.S src/hooks/optimised/hooks.c
+		src/hooks/optimised/load.c src/hooks/optimised/xray.c)
+	set_source_files_properties(src/hooks/optimised/hooks.c src/hooks/direct/values.c
+		PROPERTIES COMPILE_OPTIONS -mgeneral-regs-only)
+endif()
 set(direct_flags -O2 -fno-omit-frame-pointer -fasynchronous-unwind-tables -ftls-model=initial-exec
 	-U_FORTIFY_SOURCE -fno-tree-vectorize)
 

@@ -4,7 +4,7 @@
 
 #include "hooks/direct/loaded.h"
 
-#define TABLE_BYTES ((ST_FUNCTION_SLOTS + ST_FUNCTION_PROBES) * sizeof(uint64_t))
+#define TABLE_BYTES (2 * ST_FUNCTION_ROWS * sizeof(uint64_t))
 
 typedef struct Binary {
 	struct Binary *next;
@@ -54,6 +54,8 @@ static void ask(Binary *binary)
 	if (!(binary->answer = st_ask(&st_process.trace, binary->path)))
 		ST_FACT(ST_CTF_INCOMPLETE,
 			{.text = "the selection by name was not applied to some binaries"});
+	else if (binary->answer->given_roles & ST_HAS_VALUES)
+		st_process.has_values = true;
 }
 
 static const Binary *find_binary(uintptr_t function)
@@ -82,20 +84,35 @@ static const Binary *find_binary(uintptr_t function)
 	return binary;
 }
 
-unsigned st_function_learn(uintptr_t function)
+const StAnswer *st_functions_find_answer(uintptr_t address)
+{
+	const Binary *binary = find_binary(address);
+	return binary ? binary->answer : NULL;
+}
+
+const StAnswerRow *st_function_learn_row(uintptr_t function)
 {
 	ST_LOCKED;
 	const Binary *binary = find_binary(function);
-	unsigned verdict = ST_FUNCTION_KNOWN;
-	if (binary && binary->answer)
-		verdict |= st_answer_find(binary->answer, function - binary->loaded.bias)->roles;
+	const StAnswerRow *row =
+		binary ? st_answer_find(binary->answer, function - binary->loaded.bias)
+		       : st_answer_find(NULL, 0);
 	if (n_unloading)
-		return verdict;
+		return row;
 	_Atomic uint64_t *slot = st_function_slot(function);
 	for (int i = 1; i < ST_FUNCTION_PROBES && *slot && *slot >> 8 != function; i++)
 		slot++;
-	*slot = (uint64_t)function << 8 | verdict;
-	return verdict;
+	if (row->roles & ST_HAS_VALUES) {
+		*slot = 0;
+		slot[ST_FUNCTION_ROWS] = (uintptr_t)row;
+	}
+	*slot = (uint64_t)function << 8 | ST_FUNCTION_KNOWN | row->roles;
+	return row;
+}
+
+unsigned st_function_learn(uintptr_t function)
+{
+	return ST_FUNCTION_KNOWN | st_function_learn_row(function)->roles;
 }
 
 void st_functions_begin_unload(void)

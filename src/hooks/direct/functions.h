@@ -15,12 +15,17 @@
 #define ST_IS_EXCLUDED (1 << ST_ROLE_EXCLUDED)
 #define ST_IS_HIDDEN (1 << ST_ROLE_HIDDEN)
 #define ST_IS_TRIGGER (1 << ST_ROLE_TRIGGER)
+#define ST_HAS_VALUES (1 << ST_ROLE_ARGUMENTS)
 #define ST_FUNCTION_KNOWN 0x80
 _Static_assert(1 << ST_ROLES <= ST_FUNCTION_KNOWN, "a verdict is one byte");
 
-/* A slot is the function's address, then its verdict in the low byte. Neighbours share pages. */
+/*
+ * A slot is the function's address, then its verdict in the low byte. Neighbours share pages. With
+ * ST_HAS_VALUES, the word that is ST_FUNCTION_ROWS further on points to its row of the answer.
+ */
 #define ST_FUNCTION_SLOTS (1 << 18)
 #define ST_FUNCTION_PROBES 8
+#define ST_FUNCTION_ROWS (ST_FUNCTION_SLOTS + ST_FUNCTION_PROBES)
 extern ST_HIDDEN _Atomic uint64_t *st_function_slots;
 
 static inline _Atomic uint64_t *st_function_slot(uintptr_t function)
@@ -42,6 +47,25 @@ static inline unsigned st_function_find(uintptr_t function)
 
 /* Never 0. */
 unsigned st_function_learn(uintptr_t function);
+
+/* The row of a function with ST_HAS_VALUES, or NULL if st_function_learn_row() must find it. */
+static inline const StAnswerRow *st_function_find_row(uintptr_t function)
+{
+	const _Atomic uint64_t *slot = st_function_slot(function);
+	for (int i = 0; i < ST_FUNCTION_PROBES; i++, slot++) {
+		if (*slot >> 8 != function)
+			continue;
+		uint64_t row = slot[ST_FUNCTION_ROWS];
+		/* Another thread may have given the slot to another function meanwhile. */
+		return *slot >> 8 == function ? (const StAnswerRow *)row : NULL;
+	}
+	return NULL;
+}
+
+/* Never NULL. */
+const StAnswerRow *st_function_learn_row(uintptr_t function);
+/* Locked, in a started process: the answer for the binary at `address`, or NULL. */
+const StAnswer *st_functions_find_answer(uintptr_t address);
 
 /* Locked: makes the table the first time, and writes the binaries known so far as those of `pid`.
  */

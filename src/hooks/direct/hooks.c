@@ -23,21 +23,21 @@ static StLane *arrive(const StHookCall *call, uintptr_t *address)
 	return lane;
 }
 
-void st_hooks_enter(const StHookCall *call, uintptr_t address, const StPayload *payload)
+void st_hooks_enter(const StHookCall *call, uintptr_t address, const StValues *values)
 {
 	StLane *lane = arrive(call, &address);
 	if (!lane)
 		return;
-	st_calls_enter(lane, call, address, payload);
+	st_calls_enter(lane, call, address, values);
 	st_thread_give_back(lane);
 }
 
-void st_hooks_leave(const StHookCall *call, uintptr_t address, StEnd end, const StPayload *payload)
+void st_hooks_leave(const StHookCall *call, uintptr_t address, StEnd end, const StValues *values)
 {
 	StLane *lane = arrive(call, &address);
 	if (!lane)
 		return;
-	st_calls_leave(lane, call, address, end, payload);
+	st_calls_leave(lane, call, address, end, values);
 	st_thread_give_back(lane);
 }
 
@@ -77,7 +77,7 @@ ST_EXPORT void __cyg_profile_func_enter(void *function, void *call_site)
 {
 	StHookCall call = ST_HOOK_CALL(function, call_site);
 	uintptr_t address = st_frame_by_rule(&call);
-	if (ST_UNLIKELY(!address || !st_try_enter(&call, address)))
+	if (ST_UNLIKELY(!address || !st_try_enter(&call, address, NULL)))
 		enter_slowly(call.function, call.call_site, call.hook_site, call.sp, call.fp);
 }
 
@@ -86,6 +86,6 @@ ST_EXPORT void __cyg_profile_func_exit(void *function, void *call_site)
 	StHookCall call = ST_HOOK_CALL(function, call_site);
 	/* A hook that was tail-called has taken the place of the function's frame. */
 	uintptr_t address = call.hook_site == call.call_site ? call.sp : 0;
-	if (ST_UNLIKELY(!st_try_leave(&call, address, ST_END_SEEN)))
+	if (ST_UNLIKELY(!st_try_leave(&call, address, ST_END_SEEN, NULL)))
 		leave_slowly(call.function, call.call_site, call.hook_site, call.sp, call.fp);
 }

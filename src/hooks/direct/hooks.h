@@ -3,10 +3,12 @@
  * declines, st_hooks_*().
  *
  * The fast path serves a known function on the thread's own stack, while nothing odd happens. It
- * calls nothing, uses only general registers, and when it declines it has changed nothing.
+ * uses only general registers, calls nothing but st_values_copy(), and when it declines it has
+ * changed nothing.
  *
  * `address` is the CFA of the function's machine frame. A StHookCall with no `hook_site` is of a
- * function that is never inlined.
+ * function that is never inlined, and its `sp` is the same at the entry and the exit. `values` is
+ * NULL where the compiler hides them.
  */
 #pragma once
 
@@ -15,16 +17,39 @@
 #define ST_ALWAYS_INLINE static inline __attribute__((always_inline))
 #define ST_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-/* Both keep errno. `payload` may be NULL. An `address` of 0 is found by the unwinder. */
-void st_hooks_enter(const StHookCall *call, uintptr_t address, const StPayload *payload);
-void st_hooks_leave(const StHookCall *call, uintptr_t address, StEnd end, const StPayload *payload);
+/* Both keep errno. An `address` of 0 is found by the unwinder. */
+void st_hooks_enter(const StHookCall *call, uintptr_t address, const StValues *values);
+void st_hooks_leave(const StHookCall *call, uintptr_t address, StEnd end, const StValues *values);
 
 ST_ALWAYS_INLINE uint64_t st_fast_now(void)
 {
 	return st_ctf_counter() - st_process.trace.first_tick;
 }
 
-ST_ALWAYS_INLINE bool st_fast_push(StLane *lane, const StHookCall *call, uintptr_t address)
+/* Finds the plan for a frame's event, or that it has none. Returns false if it cannot tell. */
+ST_ALWAYS_INLINE bool st_fast_find_plan(const StFrame *frame, StPlanKind kind,
+					const StValues *values, const StPlan **plan)
+{
+	*plan = NULL;
+	if (!values || !(frame->flags & ST_HAS_VALUES))
+		return true;
+	const StAnswerRow *row = st_function_find_row(frame->function);
+	*plan = row ? st_answer_plan(row, kind) : NULL;
+	return row;
+}
+
+/* Returns where the fields of an event go, or NULL if there is no room. */
+ST_ALWAYS_INLINE uint8_t *st_fast_begin(StLane *lane, StCtfEvent id, const StPlan *plan,
+					uint64_t time, size_t bytes)
+{
+	if (ST_UNLIKELY(!st_ctf_fits(&lane->stream, time, bytes + (plan ? plan->max_bytes : 0))))
+		return NULL;
+	return plan ? st_ctf_add_long_header(lane->stream.at, plan->event_id, time)
+		    : st_ctf_begin_short(&lane->stream, id, time);
+}
+
+ST_ALWAYS_INLINE bool st_fast_push(StLane *lane, const StHookCall *call, uintptr_t address,
+				   const StValues *values)
 {
 	StCalls *calls = &st_thread.calls;
 	StFrame *top = calls->top;
@@ -44,18 +69,23 @@ ST_ALWAYS_INLINE bool st_fast_push(StLane *lane, const StHookCall *call, uintptr
 		return true;
 	}
 
-	uint64_t time = st_fast_now();
-	if (ST_UNLIKELY(!st_ctf_fits(&lane->stream, time, ST_ENTRY_BYTES)))
+	const StPlan *plan;
+	if (!st_fast_find_plan(frame, ST_PLAN_ARGUMENTS, values, &plan))
 		return false;
-	uint8_t *end = st_ctf_begin_short(&lane->stream, ST_CTF_ENTRY, time);
+	uint64_t time = st_fast_now();
+	uint8_t *end = st_fast_begin(lane, ST_CTF_ENTRY, plan, time, ST_ENTRY_BYTES);
+	if (!end)
+		return false;
 	end = st_ctf_add(st_ctf_add(end, call->function, 6), site, 6);
+	if (plan)
+		end = st_values_copy(plan, values, end);
 	if (st_process.min_ticks)
 		st_calls_note_entry(lane, frame, end, time);
 	st_calls_publish(lane, calls, frame, end, time);
 	return true;
 }
 
-ST_ALWAYS_INLINE bool st_fast_pop(StLane *lane, StEnd how)
+ST_ALWAYS_INLINE bool st_fast_pop(StLane *lane, StEnd how, const StValues *values)
 {
 	StCalls *calls = &st_thread.calls;
 	StFrame *top = calls->top;
@@ -69,9 +99,14 @@ ST_ALWAYS_INLINE bool st_fast_pop(StLane *lane, StEnd how)
 	uint64_t time = st_fast_now();
 	if (st_process.min_ticks)
 		return st_calls_take_back(lane, calls, time);
-	if (ST_UNLIKELY(!st_ctf_fits(&lane->stream, time, 1)))
+	const StPlan *plan;
+	if (!st_fast_find_plan(top, ST_PLAN_RESULT, how ? NULL : values, &plan))
 		return false;
-	uint8_t *end = st_ctf_begin_short(&lane->stream, how ? ST_CTF_ODD_EXIT : ST_CTF_EXIT, time);
+	uint8_t *end = st_fast_begin(lane, how ? ST_CTF_ODD_EXIT : ST_CTF_EXIT, plan, time, 1);
+	if (!end)
+		return false;
+	if (plan)
+		end = st_values_copy(plan, values, end);
 	st_calls_publish(lane, calls, top - 1, how ? st_ctf_add(end, how, 1) : end, time);
 	return true;
 }
@@ -94,14 +129,16 @@ ST_ALWAYS_INLINE bool st_fast_give_back(StLane *lane, bool is_done)
 	return is_done;
 }
 
-ST_ALWAYS_INLINE bool st_try_enter(const StHookCall *call, uintptr_t address)
+ST_ALWAYS_INLINE bool st_try_enter(const StHookCall *call, uintptr_t address,
+				   const StValues *values)
 {
 	StLane *lane = st_fast_take_lane(call->sp);
-	return lane && st_fast_give_back(lane, st_fast_push(lane, call, address));
+	return lane && st_fast_give_back(lane, st_fast_push(lane, call, address, values));
 }
 
 /* With an `address` of 0, the call is known by `call->sp`. Its function may be 0, for any. */
-ST_ALWAYS_INLINE bool st_try_leave(const StHookCall *call, uintptr_t address, StEnd how)
+ST_ALWAYS_INLINE bool st_try_leave(const StHookCall *call, uintptr_t address, StEnd how,
+				   const StValues *values)
 {
 	StLane *lane = st_fast_take_lane(call->sp);
 	if (!lane)
@@ -109,5 +146,6 @@ ST_ALWAYS_INLINE bool st_try_leave(const StHookCall *call, uintptr_t address, St
 	const StFrame *top = st_thread.calls.top;
 	bool ends_top = (!call->function || top->function == call->function) &&
 			(address ? top->address == address : top->sp == call->sp);
-	return st_fast_give_back(lane, __builtin_expect(ends_top, 1) && st_fast_pop(lane, how));
+	return st_fast_give_back(lane,
+				 __builtin_expect(ends_top, 1) && st_fast_pop(lane, how, values));
 }

@@ -1,7 +1,6 @@
 #include "hooks/direct/loaded.h"
 
 #include <fcntl.h>
-#include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/param.h>
@@ -32,7 +31,7 @@ static int visit(Object *object, size_t size, void *data)
 	return 1;
 }
 
-static bool find_object(uintptr_t address, Object *object)
+bool st_loaded_find_object(uintptr_t address, Object *object)
 {
 #if __GLIBC_PREREQ(2, 35) && !defined(ST_STATIC)
 	/* dl_iterate_phdr() takes a lock, which may stay taken for ever in a forked child. */
@@ -75,7 +74,7 @@ static void read_build_id(const uint8_t *at, const ElfW(Phdr) * segment, StLoade
 bool st_loaded_find(uintptr_t address, StLoaded *loaded)
 {
 	Object object;
-	if (!find_object(address, &object))
+	if (!st_loaded_find_object(address, &object))
 		return false;
 	*loaded = (StLoaded){UINTPTR_MAX, 0, object.dlpi_addr};
 	for (int i = 0; i < object.dlpi_phnum; i++) {
@@ -138,7 +137,7 @@ static bool ask_kernel(uintptr_t address, char *line, size_t bytes)
 void st_loaded_find_path(const StLoaded *loaded, char *path, size_t bytes)
 {
 	Object object;
-	const char *name = find_object(loaded->start, &object) ? object.dlpi_name : "";
+	const char *name = st_loaded_find_object(loaded->start, &object) ? object.dlpi_name : "";
 	if (*name != '/' && ask_kernel(loaded->start, path, bytes))
 		return;
 	if (!*name && getauxval(AT_EXECFN))

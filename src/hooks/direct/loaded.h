@@ -1,6 +1,7 @@
 /* Which binary an address lies in. Nothing here allocates, and with glibc 2.35 nothing locks. */
 #pragma once
 
+#include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -12,6 +13,8 @@ typedef struct {
 	char build_id[136]; /* In hex, or empty. */
 } StLoaded;
 
+/* Fills in the first four fields of `object`. */
+bool st_loaded_find_object(uintptr_t address, struct dl_phdr_info *object);
 bool st_loaded_find(uintptr_t address, StLoaded *loaded);
 /* Its file's absolute path if that can be found, or else what the loader calls it. */
 void st_loaded_find_path(const StLoaded *loaded, char *path, size_t bytes);

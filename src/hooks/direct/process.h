@@ -23,6 +23,7 @@ typedef struct {
 
 typedef struct {
 	uint64_t min_ticks, trigger_ticks;
+	bool has_values;     /* Some answer may have plans for arguments. */
 	bool is_off;	     /* Nothing is recorded, for good. */
 	uint32_t generation; /* Rises in a forked child. */
 	int32_t pid, parent_pid;

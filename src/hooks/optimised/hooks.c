@@ -1,0 +1,121 @@
+/* Turns a trampoline's frame into a call of the direct hooks. It uses only general registers. */
+#include "hooks/direct/hooks.h"
+
+#include "hooks/optimised/load.h"
+#include "hooks/optimised/trampolines.h"
+
+/* Instructions, as little-endian numbers. */
+#define ENDBR64 0xfa1e0ff3
+#define PUSH_R10 0x5241
+#define POP_R10 0x5a41
+#define REP_RET 0xc3f3
+/* A call through memory, and the direct call of the same length that the linker makes of it. */
+#define INDIRECT_CALL 0x15ff
+#define RELAXED_CALL 0xe867
+
+ST_ALWAYS_INLINE uint32_t read_code(const uint8_t *code, size_t bytes)
+{
+	uint32_t number = 0;
+	__builtin_memcpy(&number, code, bytes);
+	return number;
+}
+
+/*
+ * Returns where the function's return address is. Its code begins with these:
+ *
+ *	push %r10	in a nested function of gcc's, with `pop %r10` after the call
+ *	endbr64		with -fcf-protection
+ *	call		5 or 6 bytes
+ */
+ST_ALWAYS_INLINE const uintptr_t *find_start(const StRegisters *registers, uintptr_t *function)
+{
+	const uint8_t *code = registers->resume;
+	uint32_t call = read_code(code - 6, 2);
+	code -= call == INDIRECT_CALL || call == RELAXED_CALL ? 6 : 5;
+	if (read_code(code - 4, 4) == ENDBR64)
+		code -= 4;
+	bool is_nested =
+		read_code(registers->resume, 2) == POP_R10 && read_code(code - 2, 2) == PUSH_R10;
+	*function = (uintptr_t)code - (is_nested ? 2 : 0);
+	return registers->stack + is_nested;
+}
+
+/* Both hooks give the stack pointer that the function had at its first instruction. */
+ST_ALWAYS_INLINE StHookCall describe(uintptr_t function, const uintptr_t *return_address)
+{
+	return (StHookCall){function, *return_address, .sp = (uintptr_t)return_address};
+}
+
+ST_ALWAYS_INLINE uintptr_t frame_address(const StHookCall *call)
+{
+	return call->sp + sizeof(uintptr_t);
+}
+
+ST_ALWAYS_INLINE void gather(StValues *values, const StRegisters *registers, const StHookCall *call)
+{
+	values->general = registers->general;
+	values->stack = (const uintptr_t *)frame_address(call);
+	st_registers_read_vectors(values->vectors);
+}
+
+/* Anything but a return is a tail jump. */
+ST_ALWAYS_INLINE StEnd find_end(const StRegisters *registers)
+{
+	bool returns =
+		*registers->resume == ST_X86_RET || read_code(registers->resume, 2) == REP_RET;
+	return returns ? ST_END_SEEN : ST_END_TAIL_CALL;
+}
+
+typedef struct {
+	StHookCall call; /* An exit has no function. */
+	StEnd end;
+	StValues values;
+} Event;
+
+static void put_generally(void *data)
+{
+	const Event *event = data;
+	uintptr_t address = frame_address(&event->call);
+	if (event->call.function)
+		st_hooks_enter(&event->call, address, &event->values);
+	else
+		st_hooks_leave(&event->call, address, event->end, &event->values);
+}
+
+/* The hooks below leave values to this, so that they stay small for the recordings without any. */
+__attribute__((noinline)) static void
+put_with_values(const StRegisters *registers, uintptr_t function, const uintptr_t *return_address)
+{
+	Event event;
+	StHookCall call = describe(function, return_address);
+	StEnd end = function ? ST_END_SEEN : find_end(registers);
+	gather(&event.values, registers, &call);
+	if (function ? st_try_enter(&call, frame_address(&call), &event.values)
+		     : st_try_leave(&call, frame_address(&call), end, &event.values))
+		return;
+	event.call = call;
+	event.end = end;
+	if (!st_process.is_off)
+		st_registers_call(put_generally, &event, st_load.has_xsave);
+}
+
+void st_optimised_enter(const StRegisters *registers)
+{
+	if (ST_UNLIKELY(!st_load.is_ready))
+		return;
+	uintptr_t function;
+	const uintptr_t *return_address = find_start(registers, &function);
+	StHookCall call = describe(function, return_address);
+	if (st_process.has_values || !st_try_enter(&call, frame_address(&call), NULL))
+		put_with_values(registers, function, return_address);
+}
+
+void st_optimised_leave(const StRegisters *registers)
+{
+	if (ST_UNLIKELY(!st_load.is_ready))
+		return;
+	StHookCall call = describe(0, registers->stack);
+	if (st_process.has_values ||
+	    !st_try_leave(&call, frame_address(&call), find_end(registers), NULL))
+		put_with_values(registers, 0, registers->stack);
+}
