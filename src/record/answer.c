@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 
 #include "base/text.h"
+#include "record/arguments/planner.h"
+#include "record/build-kind.h"
 #include "symbols/symbols.h"
 
 static const char *const role_options[ST_ROLES] = {
@@ -24,6 +26,7 @@ struct StAnswerer {
 	const StCtfTrace *trace;
 	GArray *globs;
 	StParams *naming; /* The defaults, so that names are those that converting shows. */
+	StPlanner *planner;
 	GPtrArray *failures;
 	bool has_answered;
 
@@ -62,7 +65,8 @@ static void add_named(Draft *draft)
 	const StSymbol *symbols = st_symtab_list(st_image_borrow_symtab(draft->image), &count);
 	for (const StSymbol *symbol = symbols; count--; symbol++) {
 		StAnswerRow row = {symbol->start, find_roles(draft, symbol->name)};
-		if (row.roles != draft->head.unlisted.roles)
+		if (row.roles != draft->head.unlisted.roles ||
+		    st_has_role(row.roles, ST_ROLE_ARGUMENTS))
 			g_array_append_val(draft->rows, row);
 	}
 }
@@ -92,6 +96,16 @@ static int compare_rows(const void *left, const void *right)
 	return (a->address > b->address) - (a->address < b->address);
 }
 
+static void add_plans(StPlanner *planner, StImage *image, GString *bytes)
+{
+	if (!(st_build_kinds_of_binary(image) & ST_BUILD_OPTIMISED))
+		return;
+	size_t n_rows = ((StAnswer *)bytes->str)->n_rows;
+	for (size_t i = 0; i < n_rows; i++)
+		if (st_has_role(((StAnswer *)bytes->str)->rows[i].roles, ST_ROLE_ARGUMENTS))
+			st_planner_add(planner, image, bytes, i);
+}
+
 static bool answer(StAnswerer *answerer, const char *path, GError **error)
 {
 	struct stat status;
@@ -118,9 +132,12 @@ static bool answer(StAnswerer *answerer, const char *path, GError **error)
 
 	g_autoptr(GString) bytes = g_string_new_len((const char *)&draft.head, sizeof(StAnswer));
 	g_string_append_len(bytes, rows->data, rows->len * sizeof(StAnswerRow));
-	return g_file_set_contents_full(
-		file, bytes->str, bytes->len,
-		G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666, error);
+	add_plans(answerer->planner, image, bytes);
+	return st_planner_publish(answerer->planner, answerer->trace, error) &&
+	       g_file_set_contents_full(file, bytes->str, bytes->len,
+					G_FILE_SET_CONTENTS_CONSISTENT |
+						G_FILE_SET_CONTENTS_ONLY_EXISTING,
+					0666, error);
 }
 
 static void *serve(void *data)
@@ -158,6 +175,7 @@ StAnswerer *st_answerer_start(const StCtfTrace *trace, const char *const *const 
 {
 	g_autoptr(StAnswerer) answerer = g_new0(StAnswerer, 1);
 	answerer->trace = trace;
+	answerer->planner = st_planner_new();
 	answerer->failures = g_ptr_array_new_with_free_func(g_free);
 	answerer->globs = g_array_new(FALSE, FALSE, sizeof(Glob));
 	for (StRole role = 0; role < ST_ROLES; role++)
@@ -207,12 +225,14 @@ void st_answerer_advise(const StAnswerer *answerer, StNotes *notes)
 				"the compiler may have inlined it",
 				role_options[glob->role], glob->text);
 	}
+	st_planner_advise(answerer->planner, notes);
 }
 
 void st_answerer_free(StAnswerer *answerer)
 {
 	st_answerer_stop(answerer);
 	g_clear_pointer(&answerer->naming, st_params_free);
+	st_planner_free(answerer->planner);
 	g_ptr_array_unref(answerer->failures);
 	g_array_unref(answerer->globs);
 	g_free(answerer);

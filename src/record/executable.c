@@ -2,14 +2,24 @@
 
 #include <gelf.h>
 
-bool st_executable_is_dynamic(StImage *executable)
+char *st_executable_loader(StImage *executable)
 {
 	Elf *elf = st_image_borrow_elf(executable);
 	GElf_Phdr segment;
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-		if (segment.p_type == PT_INTERP)
-			return true;
-	return false;
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+		if (segment.p_type != PT_INTERP)
+			continue;
+		Elf_Data *path = elf_getdata_rawchunk(elf, (int64_t)segment.p_offset,
+						      segment.p_filesz, ELF_T_BYTE);
+		return path ? g_strndup(path->d_buf, path->d_size) : NULL;
+	}
+	return NULL;
+}
+
+bool st_executable_is_dynamic(StImage *executable)
+{
+	g_autofree char *loader = st_executable_loader(executable);
+	return loader;
 }
 
 bool st_executable_has_symbol(StImage *executable, const char *name)

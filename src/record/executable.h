@@ -3,6 +3,8 @@
 
 #include "symbols/image.h"
 
+/* The path of the loader that starts it, or NULL. Free it. */
+char *st_executable_loader(StImage *executable);
 /* Whether the loader starts it, so that libraries can be preloaded. */
 bool st_executable_is_dynamic(StImage *executable);
 /* Whether its dynamic symbols, defined or not, include `name`. */

@@ -1,0 +1,73 @@
+#include "record/build-kind.h"
+
+#include <gelf.h>
+
+#include "record/executable.h"
+
+static bool has_section(Elf *elf, const char *name)
+{
+	size_t names;
+	GElf_Shdr header;
+	if (elf_getshdrstrndx(elf, &names))
+		return false;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) &&
+		    !g_strcmp0(elf_strptr(elf, names, header.sh_name), name))
+			return true;
+	return false;
+}
+
+StBuildKinds st_build_kinds_of_binary(StImage *binary)
+{
+	static const struct {
+		const char *symbol;
+		StBuildKinds kind;
+	} signs[] = {
+		{"__cyg_profile_func_enter", ST_BUILD_INSTRUMENTED},
+		{"bt2_stacktrace_on_entry", ST_BUILD_CALLS},
+		{"mcount", ST_BUILD_GPROF},
+		{"_mcount", ST_BUILD_GPROF},
+		{"__fentry__", ST_BUILD_GPROF},
+	};
+	StBuildKinds kinds = 0;
+	for (size_t i = 0; i < G_N_ELEMENTS(signs); i++)
+		if (st_executable_has_symbol(binary, signs[i].symbol))
+			kinds |= signs[i].kind;
+	if (st_image_is_x86(binary) && has_section(st_image_borrow_elf(binary), "xray_instr_map"))
+		kinds |= ST_BUILD_XRAY;
+	return kinds;
+}
+
+/* The lines that `ldd` prints, as only the program's own loader knows where it will look. */
+static char *list_libraries(StImage *executable)
+{
+	g_autofree char *loader = st_executable_loader(executable);
+	g_autofree char *path = g_canonicalize_filename(st_image_path(executable), NULL);
+	char *argv[] = {loader, "--list", path, NULL}, *listing = NULL;
+	if (loader)
+		g_spawn_sync(NULL, argv, NULL, G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &listing,
+			     NULL, NULL, NULL);
+	return listing ? listing : g_strdup("");
+}
+
+StBuildKinds st_build_kinds_of_program(StImage *executable)
+{
+	StBuildKinds kinds = st_build_kinds_of_binary(executable);
+	if (kinds & (ST_BUILD_INSTRUMENTED | ST_BUILD_OPTIMISED))
+		return kinds;
+
+	g_autofree char *listing = list_libraries(executable);
+	g_auto(GStrv) lines = g_strsplit(listing, "\n", -1);
+	for (char **line = lines; *line; line++) {
+		char *arrow = strstr(*line, " => "), *end = g_strrstr(*line, " (0x");
+		if (!end)
+			continue;
+		*end = '\0';
+		StImageSearch search = {.directories = (const char *[]){NULL}};
+		const char *path = arrow ? arrow + strlen(" => ") : g_strchug(*line);
+		g_autoptr(StImage) library = st_image_open(&search, path, NULL, NULL);
+		if (library)
+			kinds |= st_build_kinds_of_binary(library);
+	}
+	return kinds;
+}

@@ -1,0 +1,17 @@
+/* Which hooks a compiler has put in a program, and what to tell a user whose program has none. */
+#pragma once
+
+#include "symbols/image.h"
+
+/* Flags, since a program's parts can be built in different ways. */
+typedef enum {
+	ST_BUILD_INSTRUMENTED = 1 << 0, /* -finstrument-functions */
+	ST_BUILD_CALLS = 1 << 1,	/* gcc's entry and return calls. */
+	ST_BUILD_XRAY = 1 << 2,
+	ST_BUILD_GPROF = 1 << 3, /* -pg, which marks no returns. */
+	ST_BUILD_OPTIMISED = ST_BUILD_CALLS | ST_BUILD_XRAY,
+} StBuildKinds;
+
+StBuildKinds st_build_kinds_of_binary(StImage *binary);
+/* Of an executable and of the libraries that it starts with. */
+StBuildKinds st_build_kinds_of_program(StImage *executable);
