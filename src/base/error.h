@@ -1,4 +1,8 @@
-/* The error domain, and the limits whose breach is an error. */
+/*
+ * Errors. A function that can fail on bad input takes a GError, sets it in the domain ST_ERROR, and
+ * returns false or NULL. The message names the file, what is wrong, and what to do. The limits here
+ * are those beyond which a run fails with ST_ERROR_LIMIT.
+ */
 #pragma once
 
 #include <glib.h>

@@ -45,11 +45,6 @@ void st_notes_add(StNotes *notes, const char *format, ...)
 		g_string_append(notes->text, "stacktrace: further notes are left out\n");
 }
 
-const char *st_notes_borrow_text(const StNotes *notes)
-{
-	return notes->text->str;
-}
-
 void st_notes_print(StNotes *notes)
 {
 	fputs(notes->text->str, stderr);

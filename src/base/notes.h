@@ -1,4 +1,8 @@
-/* What a component tells the user on standard error when its run ends. */
+/*
+ * Notes are the warnings and advice that a component prints on standard error when its run ends.
+ * They never fail a run. What a recording lacks is not a note: a reader reports that with
+ * st_record_incomplete(), so that the outputs and the gate learn of it.
+ */
 #pragma once
 
 #include <glib.h>
@@ -15,6 +19,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StNotes, st_notes_free)
  */
 void st_notes_add(StNotes *notes, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* The lines not yet printed, each ending in a newline. */
-const char *st_notes_borrow_text(const StNotes *notes);
+/* Prints the lines that have not been printed yet. */
 void st_notes_print(StNotes *notes);

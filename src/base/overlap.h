@@ -1,4 +1,7 @@
-/* Keeps an output from destroying what the run reads. */
+/*
+ * Keeps an output from replacing something that the run reads. Paths are compared after symbolic
+ * links have been resolved.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -10,6 +13,5 @@
 bool st_overlap_check(const char *output, const char *input, GError **error);
 /* Shows st_overlap_check_open_files() an input whose files are not kept open. Close the result. */
 int st_overlap_hold(const char *input);
-/* The same check for each file that this process is reading: a sink is not told what the inputs
- * are. */
+/* Checks `output` against each file that this process reads: a sink is not told its inputs. */
 bool st_overlap_check_open_files(const char *output, GError **error);

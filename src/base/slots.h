@@ -1,4 +1,8 @@
-/* A consumer's own state for each track or function, found by that object's dense index. */
+/*
+ * A consumer's own state for each track or function. Those objects have a dense `index`, so their
+ * state is found in an array and not by hashing. A slot is created, as zeros, when it is first
+ * asked for.
+ */
 #pragma once
 
 #include <glib.h>

@@ -230,9 +230,14 @@ char *st_put_fixed(char *at, int64_t value, unsigned decimals)
 	if (value < 0)
 		*at++ = '-';
 	uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
-	at = st_put_u64(at, decimals == 3   ? size / 1000
-			    : decimals == 6 ? size / 1000000
-					    : size / 1000000000);
+	g_assert(decimals == 3 || decimals == 6 || decimals == 9);
+	/* Each division is by a constant, which the compiler turns into a multiplication. */
+	uint64_t whole = size / 1000;
+	if (decimals >= 6)
+		whole /= 1000;
+	if (decimals == 9)
+		whole /= 1000;
+	at = st_put_u64(at, whole);
 	*at++ = '.';
 	if (decimals == 9)
 		at = put_triple(at, size / 1000000 % 1000);

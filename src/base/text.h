@@ -26,7 +26,10 @@ bool st_text_matches(const char *const *globs, const char *text);
 bool st_text_matches_path(const char *const *globs, const char *path);
 const char *st_text_basename(const char *path);
 
-/* For copying a structure with its strings, which may be NULL: what one takes, and its move. */
+/*
+ * These two copy a structure's strings, which may be NULL, into one block. The first gives the room
+ * that a string needs; the second copies it to `*free_space` and makes `*text` point there.
+ */
 static inline size_t st_text_bytes(const char *text)
 {
 	return text ? strlen(text) + 1 : 0;

@@ -4,12 +4,10 @@
 #include "base/text.h"
 #include "read/reader.h"
 
+#define ST_COUNTER_HELP "The rate of the trace's timestamps, in Hz. Without it, time is a count."
 #define ST_COUNTER_PARAM \
 	{ \
-		"timestamp-frequency", ST_PARAM_COUNT, \
-			.help = "The rate of the trace's timestamps, in Hz. Without it, time is " \
-				"a " \
-				"count." \
+		"timestamp-frequency", ST_PARAM_COUNT, .help = ST_COUNTER_HELP \
 	}
 
 static inline int64_t st_counter_ns(uint64_t ticks, uint64_t hertz)

@@ -1,4 +1,7 @@
-/* The code that a raw hardware trace ran: the `images` parameter, which stands in for a load map.
+/*
+ * The code that a raw hardware trace ran. Such a trace has no load map, so the user gives one with
+ * the parameter `images`: ELF files and dumps of memory, each with its address. Decoders take their
+ * instructions from here, and the engine gets the files as mappings.
  */
 #pragma once
 

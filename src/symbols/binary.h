@@ -1,4 +1,8 @@
-/* Between symbols.c and space.c: a binary that a trace names, whether or not its file is found. */
+/*
+ * What symbols.c and space.c share; nothing else should include this. An StBinary is a file as a
+ * trace names it. It exists whether or not that file is found here, and it keeps the sites that
+ * have been resolved in it.
+ */
 #pragma once
 
 #include "symbols/space.h"
@@ -7,10 +11,10 @@ typedef struct StBinary {
 	const char *path;
 	const char *build_id;	   /* "" when the trace has none. */
 	const char *file_build_id; /* That of `image`, or NULL without one. */
-	uint64_t span;		   /* As recorded; 0 is unknown. */
+	uint64_t span;		   /* Its size in memory, as the trace gives it; 0 is unknown. */
 	int64_t used_ns;
 	StImage *image;
-	char *why;	   /* There is no image. */
+	char *why;	   /* Why there is no image, once that has been found out. */
 	GHashTable *sites; /* By the binary's own address; without an image, by offset. */
 	bool explained;
 } StBinary;
@@ -28,7 +32,7 @@ StImage *st_symbols_image(StSymbols *symbols, StBinary *binary);
 /* `binary` is NULL for an address in no mapping. */
 const StSite *st_symbols_site(StSymbols *symbols, StBinary *binary, uint64_t own_address,
 			      uint64_t address);
-/* Two sites: the first instruction, and the rest. */
+/* Returns two sites for a symbol: one for its first instruction, and one for all the others. */
 const StSite *st_symbols_named_sites(StSymbols *symbols, const StLocation *symbol);
 /* One cache serves all spaces, which can be many. */
 StCachedSite *st_symbols_borrow_cache(StSymbols *symbols);

@@ -1,4 +1,9 @@
-/* The functions of a run: one object each, with its readable name and its link. */
+/*
+ * The catalog holds the functions of a run. Given a name and a source place, it returns the one
+ * StFunction for them, and on first sight demangles the name, shortens it and makes its link. So
+ * two functions are the same exactly when their pointers are. Everything that it returns lasts
+ * until the catalog is freed.
+ */
 #pragma once
 
 #include "base/params.h"

@@ -225,8 +225,7 @@ StInlining st_dwarf_describe(StDwarf *dwarf, uint64_t address, StLocation *funct
 	Range *range = st_ranges_find(unit->functions, address);
 	if (range) {
 		describe_die(dwarf, unit, &range->die, function);
-		/* An inlined function has an abstract instance, though not each of those is
-		 * inlined. */
+		/* Only a function with an abstract instance can have been inlined. */
 		uint32_t kind = number_of(&range->die, DW_AT_inline);
 		bool has_origin = dwarf_hasattr(&range->die, DW_AT_abstract_origin);
 		inlining.never_inlined = !has_origin || kind == DW_INL_declared_not_inlined;

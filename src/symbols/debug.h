@@ -1,4 +1,8 @@
-/* Source places from a binary's DWARF. Each compilation unit is indexed once, at first use. */
+/*
+ * Source places from a binary's DWARF: where a function is declared, and which inlined functions
+ * and lines an address belongs to. Addresses are the binary's own. A compilation unit is indexed
+ * when an address in it is first asked about.
+ */
 #pragma once
 
 #include <elfutils/libdwfl.h>
@@ -23,7 +27,10 @@ typedef struct {
 	uint32_t line;
 } StScope;
 
-/* Both are false where that is unknown. */
+/*
+ * Whether the function has no inlined copy anywhere, and whether nothing is inlined in it. Each is
+ * false where the DWARF does not tell.
+ */
 typedef struct {
 	bool never_inlined, hosts_none;
 } StInlining;
@@ -32,5 +39,5 @@ typedef struct {
 StInlining st_dwarf_describe(StDwarf *dwarf, uint64_t address, StLocation *function);
 /* Finds the function that starts at `*address`, and turns that into an address of the DWARF. */
 bool st_dwarf_find_function(StDwarf *dwarf, uint64_t *address, Dwarf_Die *die);
-/* Of StScope: that function, then those inlined at `address`. Never empty. */
+/* An array of StScope, never empty: that function, then those that are inlined at `address`. */
 GArray *st_dwarf_scopes(StDwarf *dwarf, uint64_t address);

@@ -1,4 +1,8 @@
-/* Functions and stack frames, as every output sees them. */
+/*
+ * Functions and stack frames, as every output sees them; and StLocation, which is what a tracer
+ * says of a place in the code before it has been resolved. The catalog (catalog.h) makes the
+ * functions, and never changes one after that, so writers on other threads may read them.
+ */
 #pragma once
 
 #include <stdbool.h>

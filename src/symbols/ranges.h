@@ -1,4 +1,7 @@
-/* Searching a sorted GArray whose elements begin with `uint64_t start, end`. */
+/*
+ * Binary search in a GArray of address ranges. Each element must begin with `uint64_t start, end`,
+ * where the end is not part of the range, and the array must be sorted with st_ranges_compare().
+ */
 #pragma once
 
 #include <glib.h>

@@ -8,7 +8,7 @@ typedef struct {
 	uint64_t origin; /* Where `offset` lies; stays when a later mapping cuts this one. */
 	uint64_t offset;
 	StBinary *binary;
-	const StSite *named; /* Instead of a binary. */
+	const StSite *named; /* For a range that st_space_define() named: its two sites. */
 } Range;
 
 struct StSpace {
@@ -52,6 +52,7 @@ void st_space_free(StSpace *space)
 /* Clears [start, end), and returns the index for a range there. */
 static size_t cut_out(GArray *ranges, uint64_t start, uint64_t end)
 {
+	g_assert(start < end);
 	size_t first = st_ranges_count_up_to(ranges, start);
 	size_t after = st_ranges_count_up_to(ranges, end - 1);
 	Range *all = (Range *)ranges->data;
@@ -97,7 +98,7 @@ void st_space_map(StSpace *space, const StMap *map, int64_t time_ns)
 void st_space_unmap(StSpace *space, uint64_t address, uint64_t size)
 {
 	const Range *mapping = st_ranges_find(space->mappings, address);
-	uint64_t end = size ? st_ranges_end(address, size) : mapping ? mapping->end : address;
+	uint64_t end = !size && mapping ? mapping->end : st_ranges_end(address, size);
 	if (end == address)
 		return;
 	cut_out(space->mappings, address, end);
@@ -105,7 +106,7 @@ void st_space_unmap(StSpace *space, uint64_t address, uint64_t size)
 	change(space);
 }
 
-/* Addresses that are near each other get slots that are, and never the same one. */
+/* Nearby addresses get nearby slots, which keeps the hot part of the cache small. */
 static StCachedSite *cache_slot(StSpace *space, uint64_t address)
 {
 	uint64_t region = (address & ~UINT64_C(0xfffe0)) + ((uint64_t)space->version << 48);
@@ -113,7 +114,7 @@ static StCachedSite *cache_slot(StSpace *space, uint64_t address)
 	return &space->cache[(first + address / 32) % (1 << ST_SITE_CACHE_BITS)];
 }
 
-/* Instrumented functions are longer than 32 bytes, so even unaligned ones can stay in order. */
+/* Instrumented functions are longer than 32 bytes, so each block of 32 needs only one slot. */
 static StCachedSite *function_slot(StSpace *space, uint64_t address)
 {
 	return cache_slot(space, address & ~UINT64_C(31));

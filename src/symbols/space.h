@@ -1,4 +1,9 @@
-/* The address space of one process, as it is now. */
+/*
+ * The address space of one process, as it is at the current point of the trace. The caller reports
+ * each mapping, fork and exec in the order of time, and asks what lies at a run-time address: a
+ * named site for the engine, or a place in a file for the decoders and the unwinder. Mapping a file
+ * does not open it; the first question about it does.
+ */
 #pragma once
 
 #include "symbols/symbols.h"
@@ -14,7 +19,7 @@ typedef struct {
 	uint64_t offset; /* In the file, of `address`; or ST_MAP_WHOLE. */
 	const char *path;
 	const char *build_id; /* Hex, or NULL. */
-	uint64_t used_ns;     /* Since 1970: it was mapped by then. For records on another clock. */
+	uint64_t used_ns;     /* A date by which it was mapped, if record times are no dates. */
 } StMap;
 
 typedef struct StSpace StSpace;
@@ -30,16 +35,16 @@ void st_space_map(StSpace *space, const StMap *map, int64_t time_ns);
 void st_space_unmap(StSpace *space, uint64_t address, uint64_t size);
 /* Names a range directly, which outranks any mapping. Do it before the range is resolved. */
 void st_space_define(StSpace *space, const StLocation *symbol, uint64_t size);
-/* exec() and fork(). */
+/* These follow exec() and fork(). */
 void st_space_empty(StSpace *space);
 void st_space_copy(StSpace *space, const StSpace *parent);
 
-/* Never NULL, and cached. */
+/* The site at a run-time address, which is never NULL. The answer is cached. */
 const StSite *st_space_resolve(StSpace *space, uint64_t address);
 /* That site's function if it is named, or NULL. It spares each call a cache miss on the site. */
 const StFunction *st_space_named_function(StSpace *space, uint64_t address);
 
-/* For decoding and unwinding. */
+/* Which file a run-time address lies in, and where in it: for decoding and unwinding. */
 typedef struct {
 	StMap map;	  /* Its strings last as long as the StSymbols. */
 	StImage *image;	  /* NULL when the file cannot be used, ... */

@@ -47,7 +47,7 @@ const StParamSpec st_naming_params[] = {
 typedef struct {
 	StSymtab *symtab;
 	const char *binary;
-	const StBinary *program; /* The first that it was taken to describe. */
+	const StBinary *program; /* The first binary that this listing has named. */
 } Listing;
 
 struct StSymbols {

@@ -1,4 +1,9 @@
-/* Names for addresses: binaries, functions, and the address spaces that place them. */
+/*
+ * Names for addresses. An StSymbols holds what all processes of a run share: the binaries that have
+ * been opened, the user's listings, and the catalog of functions. Each process has an address space
+ * (space.h), which turns a run-time address into an StSite. A site is worked out once, at first
+ * use, and then cached. Use all of this from one thread.
+ */
 #pragma once
 
 #include "base/notes.h"
@@ -18,7 +23,7 @@ StSymbols *st_symbols_new(const StParams *params, StNotes *notes, GError **error
 StSymbols *st_symbols_new_for_reading(const StParams *params);
 void st_symbols_free(StSymbols *symbols);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StSymbols, st_symbols_free)
-/* More places for binaries, which are copied. They rank below those that it has. */
+/* Copies more places in which to look for binaries. They are tried after the earlier ones. */
 void st_symbols_add_search(StSymbols *symbols, const StImageSearch *search);
 
 /* The function that a tracer named itself. With no name: "?" or the address. */
@@ -29,13 +34,13 @@ const char *st_symbols_keep(StSymbols *symbols, const char *text);
 /* What is known of one address. It lasts as long as the StSymbols. */
 typedef struct StSite {
 	const StFunction *function; /* The one whose machine code this is. Never NULL. */
-	bool named;		    /* Otherwise `function` stands for this address alone. */
-	bool mapped;		    /* It lies in a binary that the trace announced. */
-	bool bounded;	    /* It is named, or call frame information delimits its function. */
-	bool is_start;	    /* The first instruction of its symbol; never of a .cold part. */
+	bool named;    /* If false, `function` is made up, and stands for this address alone. */
+	bool mapped;   /* It lies in a binary that the trace announced. */
+	bool bounded;  /* It is named, or call frame information delimits its function. */
+	bool is_start; /* The first instruction of its symbol; never of a .cold part. */
 	bool never_inlined; /* Debug information shows no inlined copy of the function. */
-	bool hosts_none;    /* It shows no function inlined in this one. */
-	bool is_guessed;    /* Past the start of a listed symbol of unknown size. */
+	bool hosts_none;    /* Debug information shows no function inlined in this one. */
+	bool is_guessed;    /* The name is that of an earlier symbol whose size is unknown. */
 	/* Private. */
 	struct StBinary *binary;
 	uint64_t address;
@@ -47,5 +52,8 @@ typedef struct StSite {
 const StFrame *st_symbols_frames(StSymbols *symbols, const StSite *site, size_t *n_frames);
 /* Tells the user, once for each binary, why `site` has no name and what to do. */
 void st_symbols_explain(StSymbols *symbols, const StSite *site);
-/* For an `is_guessed` site that is known to start a function: its name as unnamed. Free it. */
+/*
+ * The caller has learnt that a function starts at an `is_guessed` site, so the guess was wrong.
+ * This tells the user, and returns a name such as "app+0x1f0" to use instead. Free it.
+ */
 char *st_symbols_reject(StSymbols *symbols, const StSite *site);

@@ -110,7 +110,7 @@ static void add_stubs(StSymtab *symtab, Elf_Scn *section, const GElf_Shdr *heade
 	if (!data || !data->d_buf)
 		return;
 
-	/* What is left over pushes an index and enters the loader. */
+	/* Code in no named stub pushes an index and enters the dynamic linker. */
 	StSymbol stub = {.start = header->sh_addr,
 			 .end = header->sh_addr + header->sh_size,
 			 .name = "lazy-binding@plt",

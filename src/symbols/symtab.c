@@ -5,6 +5,7 @@
 struct StSymtab {
 	GArray *symbols;
 	GStringChunk *strings;
+	bool needs_sorting;
 };
 
 StSymtab *st_symtab_new(void)
@@ -29,6 +30,7 @@ void st_symtab_add(StSymtab *symtab, StSymbol symbol)
 	if (symbol.module)
 		symbol.module = g_string_chunk_insert_const(symtab->strings, symbol.module);
 	g_array_append_val(symtab->symbols, symbol);
+	symtab->needs_sorting = true;
 }
 
 /* The best of several aliases comes first: `malloc` before `__libc_malloc`. */
@@ -66,10 +68,12 @@ void st_symtab_sort(StSymtab *symtab)
 			symbols[kept++] = symbols[i];
 	}
 	g_array_set_size(symtab->symbols, kept);
+	symtab->needs_sorting = false;
 }
 
 const StSymbol *st_symtab_find(const StSymtab *symtab, uint64_t address)
 {
+	g_assert(!symtab->needs_sorting);
 	return st_ranges_find(symtab->symbols, address);
 }
 

@@ -1,4 +1,8 @@
-/* Named address ranges, from an ELF file or a listing. */
+/*
+ * A table of named address ranges, from an ELF file, a listing or a JIT compiler's map. Add the
+ * symbols, sort the table once, and then look addresses up. Sorting keeps the best of several
+ * aliases, and gives ends to symbols that have no size.
+ */
 #pragma once
 
 #include <elfutils/libdwfl.h>
@@ -10,11 +14,11 @@ typedef struct {
 	uint64_t start, end;
 	const char *name;   /* Mangled. A PLT stub is "name@plt". */
 	const char *module; /* From kallsyms; or NULL. */
-	bool sized;	    /* Otherwise `end` is only a bound, and the next symbol ends it too. */
-	int rank;	    /* Of aliases, the highest is kept. */
+	bool sized; /* If false, it ends at `end` or at the next symbol, if that is sooner. */
+	int rank;   /* Of aliases, the highest is kept. */
 } StSymbol;
 
-/* Of a name without the suffix of a compiler's out-of-line unlikely paths: "f.cold", "f.cold.1". */
+/* The length of `name` without ".cold" or ".cold.1", which mark a function's unlikely paths. */
 size_t st_symbol_hot_length(const char *name);
 
 typedef struct StSymtab StSymtab;

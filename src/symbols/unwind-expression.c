@@ -84,7 +84,8 @@ static bool compute(StUnwindState *state, Operands *operands, const Dwarf_Op *op
 		if (!st_unwind_register(
 			    state, is_short ? op->atom - (unsigned)DW_OP_breg0 : op->number, value))
 			return false;
-		*value += is_short ? op->number : op->atom == DW_OP_bregx ? op->number2 : 0;
+		if (op->atom != DW_OP_regx)
+			*value += is_short ? op->number : op->number2;
 		return true;
 	}
 	case DW_OP_deref:

@@ -14,6 +14,7 @@ static StRule *rule_new(StRuleKind kind, StArch arch, const StPlace *saved, size
 	rule->return_register = arch == ST_ARCH_X86_64 ? ST_X86_RA : ST_ARM_RA;
 	rule->problem = ST_PROBLEM_NO_RULES;
 	rule->n_saved = n_saved;
+	g_assert(n_saved <= ST_REGISTERS);
 	for (size_t i = 0; i < n_saved; i++)
 		rule->saved[i] = saved[i];
 	return rule;

@@ -1,4 +1,9 @@
-/* Within the unwinder: how to get from a frame at one address to its caller. */
+/*
+ * Private to the unwinder. A rule says how to get from a frame at one address to its caller. As in
+ * DWARF, it first gives the CFA (canonical frame address: the caller's stack pointer), and then
+ * where each saved register lies. For example, after x86-64's `push %rbp` the CFA is %rsp + 16, the
+ * return address is at CFA - 8, and %rbp is at CFA - 16.
+ */
 #pragma once
 
 #include "symbols/unwind.h"
@@ -6,9 +11,13 @@
 enum { ST_X86_FP = 6, ST_X86_SP = 7, ST_X86_RA = 16 };
 enum { ST_ARM_FP = 29, ST_ARM_RA = 30, ST_ARM_SP = 31 };
 
-/* A DWARF expression; or without one, a register or the CFA plus `offset`. */
+/*
+ * Where the CFA or a saved register is. If `ops` is set, that DWARF expression says. Otherwise the
+ * CFA is the register `reg` plus `offset`, and the saved register `reg` lies at the CFA plus
+ * `offset`.
+ */
 typedef struct {
-	uint32_t reg; /* Of the CFA: its base. Of a saved register: that register. */
+	uint32_t reg;
 	uint32_t n_ops;
 	int64_t offset;
 	Dwarf_Op *ops;

@@ -9,7 +9,10 @@
 #define SIGNAL_REGISTERS_OFFSET 312
 #define SIGNAL_FPSIMD_OFFSET 592
 
-/* One place in the code: in a space for the cache, in an image for the table of rules. */
+/*
+ * A place in the code, with its rule. In the cache, `owner` is a space's version and the address is
+ * a run-time one. In the table of rules, they are an image and its own address.
+ */
 typedef struct {
 	uint64_t owner, address;
 	uint32_t variant; /* The architecture, and whether the address is exact. */
@@ -211,8 +214,7 @@ static bool step_by_rule(Walk *walk, const StRule *rule)
 			is_known = st_unwind_evaluate(state, place, true, &values[i]);
 		else if (address < walk->floor && walk->is_exact &&
 			 (place->reg != ST_X86_RA || walk->arch != ST_ARCH_X86_64))
-			/* Compilers do not describe an epilogue's pops: it is back in its register.
-			 */
+			/* An epilogue has popped it already, which compilers do not describe. */
 			is_known = st_unwind_register(state, place->reg, &values[i]);
 		else
 			is_known = st_unwind_load(state, address, &values[i]);
@@ -232,7 +234,7 @@ static bool step_by_rule(Walk *walk, const StRule *rule)
 	return st_unwind_register(state, rule->return_register, &registers->pc);
 }
 
-/* Both architectures keep the caller's frame pointer, then the return address. */
+/* On both architectures it points at the caller's frame pointer, and then the return address. */
 static bool step_by_frame_pointer(Walk *walk, const StRule *rule)
 {
 	StUnwindState *state = &walk->state;
@@ -281,7 +283,7 @@ static bool find_arm_signal_frame(Walk *walk, uint64_t *frame)
 	if (st_unwind_register(state, ST_ARM_SP, frame))
 		return is_arm_signal_frame(state, *frame);
 
-	/* Above it, x29 points at a frame record that repeats its x29. */
+	/* Without the sp: x29 points above the signal frame, at a copy of the x29 in it. */
 	uint64_t record, wanted, saved;
 	if (!st_unwind_register(state, ST_ARM_FP, &record) ||
 	    !st_unwind_load(state, record, &wanted) || walk->floor < state->stack_address)

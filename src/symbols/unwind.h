@@ -1,4 +1,10 @@
-/* From registers and a copy of the stack to the callers, by the recorded mappings alone. */
+/*
+ * The unwinder finds a sample's callers from its registers and its copy of the stack. It uses only
+ * the mappings that were recorded, so the process need not exist and may be of another
+ * architecture. How to step over a frame is worked out once for each address (unwind-rule.h) and
+ * cached. A stack that cannot be followed to its end keeps its inner frames, and comes with the
+ * reason.
+ */
 #pragma once
 
 #include "base/bytes.h"

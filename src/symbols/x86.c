@@ -1,7 +1,17 @@
 #include "symbols/x86.h"
 
-/* Takes a ModRM byte and the address after it. Returns the byte's middle field. */
-static unsigned take_operand(StBytes *code)
+uint8_t st_x86_take_opcode(StBytes *code, bool is_64_bit)
+{
+	static const char prefixes[] = "\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3";
+	for (;;) {
+		uint8_t byte = st_bytes_u8(code);
+		bool is_rex = is_64_bit && byte >> 4 == 4;
+		if (!is_rex && !memchr(prefixes, byte, sizeof(prefixes) - 1))
+			return byte;
+	}
+}
+
+unsigned st_x86_take_operand(StBytes *code)
 {
 	enum { HAS_INDEX = 4, NO_BASE = 5, IS_REGISTER = 3 };
 	uint8_t byte = st_bytes_u8(code);
@@ -17,13 +27,11 @@ static unsigned take_operand(StBytes *code)
 
 static StX86Effect take_instruction(StBytes *code)
 {
-	/* These prefixes are put on branches: bnd, rep, notrack, and the linker's padding. */
-	uint8_t opcode = st_bytes_u8(code);
-	while (opcode == 0xf2 || opcode == 0xf3 || opcode == 0x3e || opcode == 0x2e ||
-	       opcode == 0x67)
-		opcode = st_bytes_u8(code);
-	if ((opcode & 0xf0) == 0x40) /* REX */
-		opcode = st_bytes_u8(code);
+	const uint8_t *start = code->at;
+	uint8_t opcode = st_x86_take_opcode(code, true);
+	/* No frame is changed with 16-bit operands, but linkers pad some calls with that prefix. */
+	if (code->overrun || (opcode != 0xe8 && memchr(start, 0x66, code->at - start)))
+		return ST_X86_OTHER;
 
 	switch (opcode) {
 	case 0x50 ... 0x5f: /* push and pop of a register */
@@ -43,11 +51,11 @@ static StX86Effect take_instruction(StBytes *code)
 	case 0x8b:
 	case 0x8d:
 	case 0x8f:
-		take_operand(code);
+		st_x86_take_operand(code);
 		return ST_X86_MOVE;
 	case 0x81: /* add, sub or and of a constant */
 	case 0x83:
-		take_operand(code);
+		st_x86_take_operand(code);
 		st_bytes_take(code, opcode == 0x81 ? 4 : 1);
 		return ST_X86_MOVE;
 	case 0xc2 ... 0xc3:
@@ -57,7 +65,7 @@ static StX86Effect take_instruction(StBytes *code)
 		return ST_X86_CALL;
 	case 0xff: {
 		static const StX86Effect effects[8] = {[2] = ST_X86_CALL, [6] = ST_X86_MOVE};
-		return effects[take_operand(code)];
+		return effects[st_x86_take_operand(code)];
 	}
 	default:
 		return ST_X86_OTHER;

@@ -1,4 +1,11 @@
-/* Decodes one buffer of CoreSight trace into branch records, with its units merged by time. */
+/*
+ * Decodes one buffer of CoreSight trace into branch records. A buffer may hold the trace of several
+ * units, which is merged by time.
+ *
+ * Bytes go to OpenCSD (opencsd.h). What it decodes (elements.h) drives one flow for each unit
+ * (flow.h), which finds the branches. Those wait for a timestamp (steps.h), and are then put from
+ * here. The caller feeds bytes in pieces, and ends each piece.
+ */
 #pragma once
 
 #include "read/coresight/opencsd.h"
@@ -23,9 +30,9 @@ int64_t st_coresight_time(const StCoresight *decoder);
  */
 bool st_coresight_step(StCoresight *decoder, StBytes *bytes, int64_t until, StRecorder *recorder);
 
-/* Before a piece of trace: its time is that of the first timestamp in `bytes`, if there is one. */
+/* Dates the next piece by the first timestamp in `bytes`, its start, if they have one. */
 void st_coresight_look_ahead(StCoresight *decoder, StBytes bytes);
-/* Before a piece of trace: some was lost, for the constant `reason`. */
+/* Says that trace was lost before the next piece. `reason` must be a constant. */
 void st_coresight_doubt(StCoresight *decoder, const char *reason);
-/* Ends a piece, with a loss unless that is NULL. Step on, without bytes, for its last records. */
+/* Ends a piece, after which trace was lost unless `loss` is NULL. Step on for its records. */
 void st_coresight_end(StCoresight *decoder, const char *loss);

@@ -59,7 +59,9 @@ static void take_exception(StFlow *flow, const ocsd_generic_trace_elem *element)
 	/* The numbers of SVC, and of HVC and SMC where they share one. */
 	enum { CALL_V4 = 2, CALL_V7 = 10, CALL_M = 11 };
 	const StUnit *unit = &flow->unit;
-	unsigned call = unit->profile == 'M' ? CALL_M : st_unit_is_v7(unit) ? CALL_V7 : CALL_V4;
+	unsigned call = st_unit_is_v7(unit) ? CALL_V7 : CALL_V4;
+	if (unit->profile == 'M')
+		call = CALL_M;
 	if (!element->excep_data_marker)
 		st_flow_exception(flow, element->exception_number == call,
 				  element->excep_ret_addr ? element->en_addr : 0);

@@ -1,4 +1,8 @@
-/* What OpenCSD reports of one trace unit, told to its flow. Only with ST_WITH_OPENCSD. */
+/*
+ * Passes what OpenCSD decodes of one trace unit on to that unit's flow. It also watches the raw
+ * packets before OpenCSD decodes them, to catch those that OpenCSD would crash on (backlog.h) or
+ * misread (implied.h). Include this only with ST_WITH_OPENCSD.
+ */
 #pragma once
 
 #include <opencsd/c_api/opencsd_c_api.h>

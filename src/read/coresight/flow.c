@@ -53,8 +53,9 @@ static void add_gap(StFlow *flow, const char *reason)
 }
 
 /*
- * Most branches are such jumps, and they cannot change a stack. Where there are no names here, the
- * sink may still have a symbol map; compilers for Arm make tail calls unconditional.
+ * Most branches are jumps within a function, which cannot change a stack and are dropped. Where the
+ * functions are unknown here, the sink may know them from a symbol map. Then only conditional jumps
+ * are dropped, since compilers for Arm make tail calls unconditional.
  */
 static bool stays_in_function(StFlow *flow, uint64_t to)
 {
@@ -159,7 +160,7 @@ static void resume(StFlow *flow, uint64_t address)
 	flow->state = ST_FLOW_ON;
 }
 
-/* Missing code that comes back as a call or an exception does has left the stack as it was. */
+/* If missing code returns to the innermost call's return address, the stack is intact: no gap. */
 static void regain_sight(StFlow *flow, uint64_t address)
 {
 	if (flow->pending.exists) {
@@ -265,7 +266,7 @@ void st_flow_context(StFlow *flow, int64_t context)
 
 void st_flow_pause(StFlow *flow)
 {
-	/* The system calls of missing code are not news. */
+	/* A pause in missing code, as for a system call, leaves the flow in that code. */
 	if (flow->state != ST_FLOW_BLIND)
 		stop(flow);
 	flow->pending.exists = false;

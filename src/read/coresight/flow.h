@@ -1,10 +1,15 @@
-/* Turns what one trace unit executed into branches. A branch's target is where it goes on. */
+/*
+ * A flow follows the execution of one trace unit and turns it into branches. OpenCSD reports runs
+ * of instructions, but not where the branch at the end of a run went. So the flow holds that branch
+ * as `pending` until the next run shows its target. The branches, and the gaps where execution
+ * could not be followed, are added to `steps`.
+ */
 #pragma once
 
 #include "read/coresight/host.h"
 #include "read/coresight/steps.h"
 
-/* A run of instructions without a branch but, perhaps, the last. */
+/* A run of instructions of which only the last can be a branch. */
 typedef struct {
 	uint64_t start, end;
 	uint32_t instructions, last_bytes;
@@ -18,7 +23,7 @@ typedef struct {
 	StUnitHost *host;
 	GPtrArray *flows;
 	uint64_t steps_added;
-	const char *doubt; /* For the flows that are yet to join. */
+	const char *doubt; /* The `doubt` with which a new flow starts. */
 } StFlowGroup;
 
 #define ST_FLOW_RETURNS 32
@@ -33,7 +38,7 @@ typedef struct {
 		bool any;
 		uint64_t instructions;
 		int64_t time;
-	} put; /* The last step that was taken, for whoever takes them. */
+	} put; /* The decoder's note of the last step that it put as a record. */
 
 	enum { ST_FLOW_OFF, ST_FLOW_ON, ST_FLOW_BLIND } state; /* Blind: in code that is missing. */
 	uint64_t next;					       /* The end of the latest range. */
@@ -48,7 +53,7 @@ typedef struct {
 	StUnitThread upcoming; /* Of the next. */
 	int64_t context;
 
-	/* Why the thread that is seen next cannot keep its stack, unless it was just cut. */
+	/* Why trace was lost, or NULL. The next thread gets a gap, unless it just had one. */
 	const char *doubt;
 	bool was_cut;
 
@@ -61,7 +66,7 @@ typedef struct {
 StFlow *st_flow_new(StFlowGroup *group, const StUnit *unit);
 void st_flow_free(StFlow *flow);
 
-/* Of the thread that is about to run. */
+/* The code at `address` in the thread that is about to run; NULL if it is missing. */
 const uint8_t *st_flow_borrow_code(const StFlow *flow, uint64_t address, size_t *size);
 
 void st_flow_range(StFlow *flow, const StRange *range);

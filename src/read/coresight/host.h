@@ -1,4 +1,8 @@
-/* What decoding needs from a snapshot, a raw dump or a perf.data: threads, code and a clock. */
+/*
+ * What the CoreSight decoder needs from the reader that hosts it, whether that reads a snapshot, a
+ * raw dump or a perf.data: which thread a unit is running, that thread's code, and how timestamps
+ * become time.
+ */
 #pragma once
 
 #include "read/coresight/unit.h"

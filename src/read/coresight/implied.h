@@ -13,9 +13,9 @@ typedef struct {
 	bool has_address;   /* An address packet came since the latest range. */
 	bool in_exception;  /* The next address belongs to an exception packet. */
 	bool needs_address; /* The latest range ended in an indirect branch. */
-	bool is_stale;	    /* OpenCSD's stack is wrong below its... */
-	uint32_t sound;	    /* ...top entries. */
-	bool is_astray;
+	bool is_stale;	    /* OpenCSD's stack is wrong below its top `sound` entries. */
+	uint32_t sound;
+	bool is_astray; /* OpenCSD is following a path that never ran. */
 } StImplied;
 
 static inline void st_implied_header(StImplied *implied, uint8_t header)

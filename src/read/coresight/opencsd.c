@@ -88,9 +88,9 @@ static uint32_t speculation_depth(const StUnit *unit)
 static ocsd_err_t create_decoder(StTree *tree, const StUnit *unit)
 {
 	const uint32_t *r = unit->registers;
-	ocsd_core_profile_t profile = unit->profile == 'M'   ? profile_CortexM
-				      : unit->profile == 'R' ? profile_CortexR
-							     : profile_CortexA;
+	ocsd_core_profile_t profile = profile_CortexA;
+	if (unit->profile != 'A')
+		profile = unit->profile == 'M' ? profile_CortexM : profile_CortexR;
 	/* The newest architecture's branches, such as RETAA, are undefined on the older ones. */
 	ocsd_arch_version_t arch = unit->profile == 'M' ? ARCH_V8 : ARCH_AA64;
 	/*
@@ -214,9 +214,12 @@ static ocsd_datapath_resp_t operate(StTree *tree, ocsd_datapath_op_t operation)
 
 bool st_tree_decode(StTree *tree, StBytes *bytes)
 {
-	size_t grain = tree->framing == ST_FRAMING_NONE	    ? 1
-		       : tree->framing == ST_FRAMING_MEMORY ? OCSD_DFRMTR_FRAME_SIZE
-							    : 4;
+	/* OpenCSD takes only whole multiples of this many bytes. */
+	static const size_t grains[] = {[ST_FRAMING_NONE] = 1,
+					[ST_FRAMING_MEMORY] = OCSD_DFRMTR_FRAME_SIZE,
+					[ST_FRAMING_PORT] = 4,
+					[ST_FRAMING_DSTREAM] = 4};
+	size_t grain = grains[tree->framing];
 	uint32_t size = MIN(bytes->left, PIECE_BYTES) / grain * grain, used = 0;
 	if (!size && !tree->is_waiting)
 		return false;

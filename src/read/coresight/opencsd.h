@@ -1,4 +1,8 @@
-/* OpenCSD's decode tree for one stream of bytes. What it decodes goes to each unit's flow. */
+/*
+ * A thin wrapper round OpenCSD's decode tree, which decodes one stream of bytes. What it decodes
+ * goes to the flow of the unit that wrote it. In a build without OpenCSD, st_tree_new() fails and
+ * says what to install.
+ */
 #pragma once
 
 #include "read/coresight/flow.h"

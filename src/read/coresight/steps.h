@@ -47,5 +47,6 @@ static inline bool st_steps_head_is_dated(const StSteps *steps)
 
 static inline void st_steps_pop(StSteps *steps)
 {
+	g_assert(steps->head < steps->count);
 	steps->head++;
 }

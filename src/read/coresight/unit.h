@@ -49,7 +49,7 @@ static inline bool st_unit_is_v7(const StUnit *unit)
 	return unit->protocol == ST_UNIT_ETM3 || unit->protocol == ST_UNIT_PTM;
 }
 
-/* Of ETMv4's kind. */
+/* Whether an ETMv4's or ETE's return stack is on. */
 static inline bool st_unit_has_return_stack(const StUnit *unit)
 {
 	return !st_unit_is_v7(unit) && unit->registers[ST_TRCCONFIGR] >> 12 & 1;

@@ -1,5 +1,7 @@
 #include "read/intel-pt/code.h"
 
+#include "symbols/x86.h"
+
 static const uint8_t *borrow(StPtCode *code, uint64_t address, size_t *size)
 {
 	StPtStream *stream = code->stream;
@@ -83,40 +85,32 @@ void st_pt_code_update(StPtCode *code)
 	pt_image_set_callback(code->image, read_memory, code);
 }
 
-/* Reads an indirect branch's operand, and returns the three bits that extend its opcode. */
-static unsigned take_operand(StBytes *bytes)
+static StBranchKind system_branch(uint8_t second_opcode)
 {
-	uint8_t modrm = st_bytes_u8(bytes);
-	unsigned mode = modrm >> 6, base = modrm & 7;
-	if (mode != 3 && base == 4)
-		base = st_bytes_u8(bytes) & 7;
-	st_bytes_take(bytes, mode == 1 ? 1 : mode == 2 || (!mode && base == 5) ? 4 : 0);
-	return modrm >> 3 & 7;
-}
-
-static uint8_t take_opcode(StBytes *bytes, enum pt_exec_mode mode)
-{
-	static const char prefixes[] = "\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3";
-	for (;;) {
-		uint8_t byte = st_bytes_u8(bytes);
-		bool is_rex = mode == ptem_64bit && byte >> 4 == 4;
-		if (!is_rex && !memchr(prefixes, byte, sizeof(prefixes) - 1))
-			return byte;
+	switch (second_opcode) {
+	case 0x05: /* SYSCALL, SYSENTER. */
+	case 0x34:
+		return ST_BRANCH_SYSCALL;
+	case 0x07: /* SYSRET, SYSEXIT. */
+	case 0x35:
+		return ST_BRANCH_SYSRET;
+	default:
+		return ST_PT_NO_BRANCH;
 	}
 }
 
 /* A block does not give its last instruction's size, nor, if it is indirect, its class. */
 static StBranchKind take_branch(StBytes *bytes, enum pt_exec_mode mode)
 {
-	switch (take_opcode(bytes, mode)) {
+	switch (st_x86_take_opcode(bytes, mode == ptem_64bit)) {
 	case 0xe8:
 		st_bytes_take(bytes, mode == ptem_16bit ? 2 : 4);
 		return ST_BRANCH_CALL;
 	case 0xff: {
-		unsigned extension = take_operand(bytes);
-		return extension == 2 || extension == 3	  ? ST_BRANCH_CALL
-		       : extension == 4 || extension == 5 ? ST_BRANCH_JUMP
-							  : ST_PT_NO_BRANCH;
+		unsigned extension = st_x86_take_operand(bytes);
+		if (extension == 2 || extension == 3)
+			return ST_BRANCH_CALL;
+		return extension == 4 || extension == 5 ? ST_BRANCH_JUMP : ST_PT_NO_BRANCH;
 	}
 	case 0xca: /* Far returns. */
 	case 0xcb:
@@ -128,12 +122,8 @@ static StBranchKind take_branch(StBytes *bytes, enum pt_exec_mode mode)
 		return ST_BRANCH_SYSCALL;
 	case 0xcf:
 		return ST_BRANCH_IRET;
-	case 0x0f: { /* SYSCALL, SYSENTER; SYSRET, SYSEXIT. */
-		uint8_t second = st_bytes_u8(bytes);
-		return second == 0x05 || second == 0x34	  ? ST_BRANCH_SYSCALL
-		       : second == 0x07 || second == 0x35 ? ST_BRANCH_SYSRET
-							  : ST_PT_NO_BRANCH;
-	}
+	case 0x0f:
+		return system_branch(st_bytes_u8(bytes));
 	default:
 		return ST_PT_NO_BRANCH;
 	}

@@ -1,4 +1,8 @@
-/* The traced code: given to libipt as it asks, and asked what libipt's blocks leave unsaid. */
+/*
+ * The traced code, for the Intel PT decoder. This module hands libipt the bytes that it asks for.
+ * It also answers two questions that libipt's blocks leave open: what kind of branch ends a block,
+ * and whether a jump leaves its function. Both answers are cached.
+ */
 #pragma once
 
 #include <intel-pt.h>
@@ -8,6 +12,7 @@
 #define ST_PT_NO_BRANCH ST_BRANCH_KINDS
 #define ST_PT_CACHE_BITS 12
 
+/* A cached answer about the instruction at `from`, which holds for one version of the space. */
 typedef struct {
 	uint64_t version, from, to;
 	StBranchKind kind : 8;

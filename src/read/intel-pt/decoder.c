@@ -3,7 +3,7 @@
 #include "read/intel-pt/recording.h"
 #include "read/intel-pt/window.h"
 
-/* Few, so that the messages made of them stay in the processor's cache. */
+/* A step decodes few blocks, so that their records stay in the processor's cache. */
 #define STEP_BLOCKS 32
 #define IDLE_BLOCKS 2048
 
@@ -26,12 +26,13 @@ struct StPtDecoder {
 	Pending pending;
 	StRecord record;
 	uint64_t tsc;
-	int64_t time_ns, repeated_ns;
+	int64_t time_ns;
+	int64_t repeated_ns; /* Up to this time, the trace repeats an earlier snapshot. */
 	uint64_t idle_offset;
 	uint32_t idle_blocks;
 
-	const char *loss; /* Why trace is missing, until decoding goes on. */
-	int64_t loser_pid, loser_tid;
+	const char *loss;	      /* Why trace is missing, until decoding goes on. */
+	int64_t loser_pid, loser_tid; /* The thread that was running when it went missing. */
 	StPtCode code;
 };
 

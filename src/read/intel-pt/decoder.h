@@ -1,4 +1,9 @@
-/* Intel PT packets to branch records, through libipt's block decoder. */
+/*
+ * Turns Intel PT packets into branch records, through libipt's block decoder. The caller makes one
+ * StPtRecording for the input, and one decoder for each stream (a thread's or a CPU's trace), which
+ * it steps until that ends. Where decoding fails, the decoder puts a gap and goes on at the next
+ * synchronisation packet (PSB).
+ */
 #pragma once
 
 #include "read/images.h"
@@ -37,7 +42,7 @@ struct StPtStream {
 	int64_t (*time_of)(StPtStream *stream, uint64_t tsc);
 	/* Updates the fields below, when another thread may be running. May be NULL. */
 	void (*follow)(StPtStream *stream);
-	/* Otherwise threads change only while tracing is off. */
+	/* The kernel is traced too. If false, threads change only while tracing is off. */
 	bool traces_switches;
 	/* A run may begin with a copy of the end of the last. */
 	bool runs_overlap;
@@ -55,5 +60,5 @@ void st_pt_decoder_free(StPtDecoder *decoder);
 
 /* Decodes a little, and no further once time passes `until_ns`. Returns false at the end. */
 bool st_pt_decoder_step(StPtDecoder *decoder, int64_t until_ns, StRecorder *recorder);
-/* Of what it would put next. */
+/* The time of the record that it would put next. */
 int64_t st_pt_decoder_time(const StPtDecoder *decoder);

@@ -1,4 +1,7 @@
-/* Private to this folder. */
+/*
+ * The inside of StPtRecording, for the files of this folder alone: libipt's set-up, and what went
+ * wrong in any stream.
+ */
 #pragma once
 
 #include <intel-pt.h>

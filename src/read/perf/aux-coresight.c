@@ -39,8 +39,8 @@ typedef struct {
 static const struct {
 	uint64_t magic;
 	StUnitProtocol protocol;
-	size_t n_words; /* The next one, where it exists, is 1 if timestamps are the CPU's counter.
-			 */
+	/* A further word, where there is one, is 1 if timestamps are the CPU's counter. */
+	size_t n_words;
 	StUnitRegister words[8];
 } layouts[] = {
 	{MAGIC_ETM3, ST_UNIT_ETM3, 4, {ST_ETMCR, ST_ETMTRACEIDR, ST_ETMCCER, ST_ETMIDR}},

@@ -158,7 +158,7 @@ static void index_fragment(StAuxHost *host, const StPerfRecord *record)
 		fragment.offset -= fragment.size;
 	}
 
-	/* perf traces all streams in one way, and the buffers that tell which may come later. */
+	/* Only a buffer shows whether streams are per CPU or per thread; until then, keep both. */
 	GHashTable *tables[] = {host->fragments_by_cpu, host->fragments_by_tid};
 	int64_t keys[] = {origin.cpu, origin.tid};
 	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {

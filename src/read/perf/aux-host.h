@@ -1,4 +1,8 @@
-/* The reader's side of aux.h. */
+/*
+ * The perf reader's side of aux.h. It indexes the buffers of a hardware trace, opens the decoder
+ * for their type, and steps that decoder so that its records fall in time order among the reader's
+ * own. Before each of those, the reader calls st_aux_host_catch_up() until it returns END.
+ */
 #pragma once
 
 #include "read/perf/world.h"

@@ -1,6 +1,7 @@
 /*
- * A stream's bytes, cut where Arm hardware was stopped and started again. Its decoders must start
- * afresh there, and without a clock the time of the stop is all that places a piece.
+ * Cuts a stream of Arm trace into pieces, at the points where the hardware was stopped and started
+ * again. The CoreSight and SPE decoders must start afresh at each piece. In a recording without a
+ * clock, the time of the stop is all that places a piece.
  */
 #pragma once
 

@@ -57,7 +57,7 @@ static void set_text(char **text, const char *value)
 	}
 }
 
-/* For a recording that was cut short of its events' names. */
+/* Makes up an event's name, for a recording that was cut short before the names. */
 static char *default_name(const struct perf_event_attr *attr)
 {
 	static const char *const names[][6] = {
@@ -234,7 +234,7 @@ static void read_events(StPerfHeader *header, StInput *input, StBytes *fields)
 	}
 }
 
-/* Those that are known here are among the first 64. */
+/* `present` has a bit for each of the first 64 features, which include all that are read. */
 static void read_features(StPerfHeader *header, StInput *input, uint64_t present)
 {
 	StBytes table, bytes;

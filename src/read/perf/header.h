@@ -1,4 +1,9 @@
-/* What perf.data says of a recording as a whole: in a file's header, or in a pipe's records. */
+/*
+ * What perf.data says of a recording as a whole: its events, build ids, machine and clock. A file
+ * has this in its header. A pipe sends it as records, so give every record of perf's own to
+ * st_perf_header_update(). The events' attributes also say which fields each of the kernel's
+ * records has, and st_perf_header_origin() reads those that all records share.
+ */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -10,7 +15,7 @@ typedef struct {
 	struct perf_event_attr attr;
 	char *name;
 	StAuxEvent shown;
-	/* The reader's. */
+	/* Whether the parameter `events` selects it. The reader sets this at its first sample. */
 	enum { ST_PERF_UNSEEN, ST_PERF_WANTED, ST_PERF_UNWANTED } choice;
 } StPerfEvent;
 
@@ -40,7 +45,7 @@ void st_perf_header_update(StPerfHeader *header, const StPerfRecord *record);
 void st_perf_header_peek_tracing_data(StPerfHeader *header, const StPerfRecord *record,
 				      StInput *input);
 
-/* Whose record of the kernel's this is, where and when. */
+/* The event, thread, CPU and time that one of the kernel's records belongs to. */
 typedef struct {
 	StPerfEvent *event; /* NULL only before the first attribute. */
 	int64_t pid, tid, cpu;

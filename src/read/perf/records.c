@@ -71,7 +71,7 @@ static bool unpack(StPerfRecords *records, GError **error G_GNUC_UNUSED)
 		records->stream = ZSTD_createDStream();
 		records->unpacked_buffer = g_malloc(UNPACKED_BYTES);
 	}
-	/* A whole record would have been taken. */
+	/* This much would hold a whole record, which the caller would have taken. */
 	if (records->unpacked.left >= MAX_RECORD_BYTES)
 		return stop(records, damaged);
 	if (records->unpacked.left)
@@ -122,7 +122,7 @@ static bool read_outer(StPerfRecords *records, StPerfRecord *record)
 	if (!st_perf_record_take(&bytes, record))
 		return stop(records, cut);
 	record->lasts = records->is_mapped;
-	/* Raw stacks are too far apart for the CPU to foresee the next ones. */
+	/* Samples with raw stacks are too far apart for the processor's own prefetching. */
 	StBytes ahead = st_input_peek(input, records->is_mapped ? 2 * size : 0);
 	__builtin_prefetch(ahead.at + ahead.left);
 	st_input_skip(input, size);

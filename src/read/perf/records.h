@@ -1,4 +1,8 @@
-/* The records of perf.data in the order of the file, with compressed ones unpacked. */
+/*
+ * Splits perf.data into its records, in the order of the file, and unpacks compressed ones. It does
+ * not look inside a record. At a cut or at damage it ends as it does at the end of the file;
+ * st_perf_records_damage() then tells which it was.
+ */
 #pragma once
 
 #include "base/input.h"

@@ -1,4 +1,8 @@
-/* The stack of a PERF_RECORD_SAMPLE. */
+/*
+ * Reads the stack of a PERF_RECORD_SAMPLE, in whichever form it was recorded: a call chain that the
+ * kernel walked, registers and a copy of the stack to unwind, or the processor's last branches
+ * (LBR).
+ */
 #pragma once
 
 #include "read/perf/header.h"

@@ -1,4 +1,8 @@
-/* The events that one PERF_RECORD_SAMPLE counts for. With `{a,b}:S` it holds a whole group's. */
+/*
+ * Finds the events that one PERF_RECORD_SAMPLE counts for; each is a "share" of it. That is usually
+ * one event. With group sampling (`{a,b}:S`), a sample holds the counters of the whole group, and
+ * counts for each one that has moved since the last.
+ */
 #pragma once
 
 #include "read/perf/header.h"

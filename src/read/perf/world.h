@@ -1,4 +1,8 @@
-/* The kernel's records other than samples: mappings, threads, context switches and losses. */
+/*
+ * Turns the kernel's records other than samples into ours: mappings, threads, forks, exits and
+ * losses. It also keeps which process each thread belongs to and which thread runs on each CPU, for
+ * the decoders of hardware traces. Records must come in time order.
+ */
 #pragma once
 
 #include "read/perf/header.h"

@@ -40,7 +40,7 @@ void st_chain_add(StChain *chain, uint64_t address, const char *name)
 void st_chain_add_recorded(StChain *chain, StBytes words)
 {
 	uint64_t context = 0;
-	bool is_first = true; /* Of its context: where it was interrupted, not a return address. */
+	bool is_first = true; /* The first address of each context is not a return address. */
 	while (words.left >= 8) {
 		uint64_t word = st_bytes_u64(&words);
 		if (word == CONTEXT_USER_DEFERRED) {

@@ -1,11 +1,14 @@
-/* The frames of one sample, put together from what the kernel walked and what is unwound here. */
+/*
+ * Builds the frames of one sample for the perf and Sysprof readers. The caller begins a chain, adds
+ * what the kernel walked and then what is to be unwound here, and puts the sample. One chain serves
+ * all samples, one after another.
+ */
 #pragma once
 
 #include "model/record.h"
 #include "symbols/unwind.h"
 
-/* The top four bits of what is no address, but a key that Sysprof gives to an interpreter's frame.
- */
+/* Sysprof gives an interpreter's frame a key in place of an address, with these top four bits. */
 #define ST_CHAIN_KEY_MARK 0xe
 
 typedef struct {
@@ -19,7 +22,7 @@ typedef struct {
 } StChain;
 
 void st_chain_init(StChain *chain, StNotes *notes);
-/* It must come before the end of the spaces that were unwound in. */
+/* Call this before freeing the spaces that were given to st_chain_add_unwound(). */
 void st_chain_clear(StChain *chain);
 void st_chain_summarize(const StChain *chain);
 

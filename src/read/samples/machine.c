@@ -15,8 +15,7 @@ StSpace *st_machine_space(StMachine *machine, int64_t pid)
 static void put(StRecorder *recorder, const StRecord *record)
 {
 	StMachine *machine = (StMachine *)recorder;
-	/* A profiler's clock counts from the boot, so only the file's date shows a later rebuild.
-	 */
+	/* Record times count from the boot, so a rebuild is told by the recording's own date. */
 	StRecord dated;
 	if (record->kind == ST_RECORD_MAP && !record->map.build_id) {
 		dated = *record;

@@ -1,6 +1,8 @@
 /*
- * The recorded machine, for a reader that needs its binaries. It is a recorder that passes records
- * on, follows their mappings, and adds the names that samples need.
+ * A reader's own view of the recorded machine. Unwinding and decoding need each process's mappings
+ * while the input is still being read, before the engine sees them. So such a reader puts its
+ * records through this recorder, which follows the mappings, forks and execs, adds the names that
+ * only a reader can find (names.h), and passes everything on.
  */
 #pragma once
 

@@ -13,13 +13,14 @@
 typedef struct {
 	int64_t pid;
 	StSymtab *symtab;
-	GHashTable
-		*announced; /* For each symbol, its space's version then: mappings erase names. */
+	/* For each symbol that was put, its space's version then: a mapping may erase it. */
+	GHashTable *announced;
 	bool is_embedded, is_checked;
 	int64_t checked_ns;
 	int64_t file_bytes;
 } Listing;
 
+/* An address that needs no more attention, as long as its space keeps this version. */
 typedef struct {
 	uint64_t version, address;
 } Settled;

@@ -1,4 +1,8 @@
-/* The records of Arm's Statistical Profiling Extension: one sampled operation each. */
+/*
+ * Parses the records of Arm's Statistical Profiling Extension, and turns them into samples. Each
+ * record describes one sampled instruction. The parser keeps its place between calls, so the bytes
+ * may come in chunks of any size.
+ */
 #pragma once
 
 #include "read/reader.h"
