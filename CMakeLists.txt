@@ -73,6 +73,7 @@ endfunction()
 st_optional(JANSSON "Read JSON: stored reports, and FreeBSD's DTrace output" jansson)
 st_optional(LIBIPT "Decode Intel PT" "" ipt)
 st_optional(OPENCSD "Decode Arm CoreSight traces" libopencsd>=1.2 opencsd_c_api)
+st_optional(TRACECMD "Read trace-cmd's trace.dat" libtracecmd>=1.3)
 st_optional(ZSTD "Read perf.data from `perf record -z`" libzstd)
 
 # A module adds its targets or embedded files in a *.cmake file beside its code.

@@ -34,10 +34,14 @@ StInput *st_input_open(const char *path, GError **error)
 		st_fail_errno(error, "cannot read %s", path);
 		return NULL;
 	}
+	return st_input_take(fd, is_stdin ? "standard input" : path);
+}
 
+StInput *st_input_take(int fd, const char *name)
+{
 	struct stat status;
 	StInput *input = g_new0(StInput, 1);
-	input->name = g_strdup(is_stdin ? "standard input" : path);
+	input->name = g_strdup(name);
 	input->fd = fd;
 	input->size = !fstat(fd, &status) && S_ISREG(status.st_mode) ? status.st_size : -1;
 	if (input->size >= 0)

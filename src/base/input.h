@@ -8,6 +8,8 @@ typedef struct StInput StInput;
 
 /* "-" is standard input. */
 StInput *st_input_open(const char *path, GError **error);
+/* Takes over a descriptor that is open already. `name` is for messages. */
+StInput *st_input_take(int fd, const char *name);
 void st_input_free(StInput *input);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StInput, st_input_free)
 

@@ -80,6 +80,12 @@ void st_lines_lack(StLines *lines, uint64_t number, const char *how)
 	}
 }
 
+void st_lines_skip_cut_start(StLines *lines)
+{
+	st_lines_skip_earlier(lines, 1, 1);
+	st_lines_lack(lines, 1, "it begins in the middle of that line");
+}
+
 StReadStatus st_lines_end(StLines *lines, int64_t time_ns, StRecorder *recorder, GError **error)
 {
 	if (!st_input_check(lines->input, error))

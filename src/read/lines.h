@@ -45,6 +45,9 @@ static inline bool st_lines_time_is_cut(int64_t first_ns, int64_t next_ns)
 	return first_ns >= 0 && next_ns - first_ns >= MAX(least_digit_ns, first_ns);
 }
 
+/* Skips the first line, whose time is cut. */
+void st_lines_skip_cut_start(StLines *lines);
+
 /* Whether the line that was read last has no line end, so that it may be cut. */
 static inline bool st_lines_is_cut(const StLines *lines)
 {

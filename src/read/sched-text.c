@@ -41,25 +41,37 @@ static StState parse_state(const char *text)
 							       : ST_STATE_BLOCKED;
 }
 
+/* `trace-cmd report -R` prints the kernel's layout with no arrow. */
+static bool parse_kernels_switch(char *text, StSchedEvent *event)
+{
+	char *state = g_strrstr(text, "prev_state=");
+	char *next = state ? strstr(state, "next_comm=") : NULL;
+	if (!next)
+		return false;
+	*state = '\0';
+	state += strlen("prev_state=");
+	char *state_end = st_scan_word(state);
+	if (state_end >= next)
+		return false;
+	*state_end = '\0';
+	event->state = parse_state(state);
+	return parse_thread(text, "prev_pid=", "prev_prio=", &event->from) &&
+	       parse_thread(next + strlen("next_comm="), "next_pid=", "next_prio=", &event->to);
+}
+
 static bool parse_switch(char *text, StSchedEvent *event)
 {
-	bool is_kernels = st_scan_literal(&text, "prev_comm=");
-	char *arrow = strstr(text, "==>");
+	if (st_scan_literal(&text, "prev_comm="))
+		return parse_kernels_switch(text, event);
 	/* The true arrow comes after a priority and a state. */
-	while (arrow && !g_strstr_len(text, arrow - text, is_kernels ? "prev_state=" : "]"))
-		arrow = strstr(arrow + 1, "==>");
+	char *priority_end = strchr(text, ']');
+	char *arrow = priority_end ? strstr(priority_end, "==>") : NULL;
 	if (!arrow)
 		return false;
 	*arrow = '\0';
-	char *next = st_scan_blanks(arrow + strlen("==>"));
-	char *before_state = strrchr(g_strchomp(text), is_kernels ? '=' : ']');
-	event->state = parse_state(st_scan_blanks(before_state + 1));
-	if (!is_kernels)
-		return parse_thread(text, ":", "[", &event->from) &&
-		       parse_thread(next, ":", "[", &event->to);
-	return st_scan_literal(&next, "next_comm=") &&
-	       parse_thread(text, "prev_pid=", "prev_prio=", &event->from) &&
-	       parse_thread(next, "next_pid=", "next_prio=", &event->to);
+	event->state = parse_state(st_scan_blanks(strrchr(text, ']') + 1));
+	return parse_thread(text, ":", "[", &event->from) &&
+	       parse_thread(st_scan_blanks(arrow + strlen("==>")), ":", "[", &event->to);
 }
 
 bool st_sched_parse_fields(char *text, StSchedEvent *event)

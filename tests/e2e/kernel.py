@@ -1,7 +1,11 @@
 """The real kernel recordings of tests/data/kernel, and what their program said of itself."""
 
+import atexit
 import collections
+import functools
+import pathlib
 import tarfile
+import tempfile
 
 from harness import ROOT
 from records import records
@@ -10,20 +14,24 @@ Truth = collections.namedtuple("Truth", "tid cpu_ns blocks preemptions")
 CONSUMER, SLEEPER = "(a|b) => c-1", "nap [1] 2.5: x"
 
 
-class Recordings:
-    def __init__(self, folder):
-        with tarfile.open(ROOT / "tests/data/kernel/recordings.tar.xz") as archive:
-            archive.extractall(folder)
-        self.folder = folder
+@functools.cache
+def _folder():
+    folder = tempfile.TemporaryDirectory(prefix="stacktrace-kernel-")
+    with tarfile.open(ROOT / "tests/data/kernel/recordings.tar.xz") as archive:
+        archive.extractall(folder.name)
+    atexit.register(folder.cleanup)
+    return pathlib.Path(folder.name)
 
-    def __truediv__(self, name):
-        return self.folder / name
 
-    def truth(self, name):
-        """{thread's name: Truth} for the run that the file `name` is of."""
-        run = name.replace(".", "-").split("-")[0]
-        rows = (line.split(" ", 4) for line in (self / f"{run}.truth").read_text().splitlines())
-        return {row[4]: Truth(*map(int, row[:4])) for row in rows}
+def recorded(name):
+    return _folder() / name
+
+
+def truth(name):
+    """{thread's name: Truth} for the run that the file `name` is of."""
+    run = name.replace(".", "-").split("-")[0]
+    rows = (line.split(" ", 4) for line in recorded(f"{run}.truth").read_text().splitlines())
+    return {row[4]: Truth(*map(int, row[:4])) for row in rows}
 
 
 def intervals(graph, **options):

@@ -8,6 +8,7 @@ import textwrap
 import pytest
 
 from harness import calls, chrome_calls, message, shared, sink, source, strict_json, trees
+from records import lacks
 
 # Time, duration and text of each line.
 GRAPH = [("100.000001", "", "vfs_read() {"),
@@ -73,6 +74,35 @@ def test_trace_cmd_report(tmp_path, columns):
     found = calls(tmp_path / "report", cpus=3)
     assert trees(found) == {42: SHAPE}
     assert [call.duration for call in found] == DURATIONS
+
+
+@pytest.mark.parametrize("name", ["(udev-w", "a|b", "x-1", "[1] 2.5: x", "1) 2 us", "a => b"])
+def test_any_task_name(name):
+    banner = f" 3)   sh-1  =>  {name}-42\n"
+    for text in (tracefs().replace("my cat", name), banner + tracefs(task=False),
+                 report("[003]").replace("kworker/3:1", name)):
+        result = read(text, "text")
+        assert f"42] is {name}\n" in result.stdout and not result.stderr
+        assert trees(parse(text)) == {42: SHAPE}
+
+
+@pytest.mark.parametrize("text", [
+    tracefs(flags=True).replace(" d..1. | ", " d..1"),
+    report("[003]").replace("funcgraph_entry", "fgraph_retaddr_entry").replace(
+        "() {", "() /* <-ksys_read */ {").replace("();", "(); /* <-vfs_read */"),
+    report("(     40) [003] d..1."), report("[003]").replace(" 100.0000", " 1000000"),
+], ids=["flags with no bar", "callers", "tgid", "ticks"])
+def test_rarer_columns(text):
+    found = parse(text)
+    assert trees(found) == {42: SHAPE} and [call.duration for call in found] == DURATIONS
+    assert "skipped" not in read(text).stderr
+
+
+def test_cut_text_is_incomplete_but_a_prompt_is_not():
+    graph = source("ftrace", "-")
+    assert lacks(graph, input=tracefs() + "$ ") == lacks(graph, input=tracefs().rstrip()) == []
+    assert "line 6: it ends in the middle" in lacks(graph, input=tracefs()[:-30])[0]
+    assert "line 1: it begins in the middle" in lacks(graph, input=tracefs()[4:])[0]
 
 
 def test_missing_clock_is_told():

@@ -1,6 +1,7 @@
 #include "read/ftrace/graph.h"
 
-#include <glib.h>
+#include <inttypes.h>
+#include <string.h>
 
 #include "read/ftrace/window.h"
 
@@ -23,6 +24,7 @@ typedef struct {
 	uint64_t losses; /* How often it has lost events. */
 	uint64_t lost;	 /* How many events, that no gap has reported yet. */
 	bool owes_gap;
+	int64_t last_ns; /* Its last timestamp. */
 } Cpu;
 
 struct Task {
@@ -37,7 +39,7 @@ struct Task {
 };
 
 struct StFtraceGraph {
-	bool has_times, has_entries, counts_records;
+	bool has_times, has_cpus, has_entries, counts_records;
 	/* Text that has lost its indentation nests by its braces alone. */
 	bool has_indentation;
 	int32_t first_indent;
@@ -47,6 +49,7 @@ struct StFtraceGraph {
 	Cpu *last_cpu;
 	GPtrArray *tasks;
 	GStringChunk *names;
+	StSched *sched;
 	StFtraceWindow *window;
 	StRecorder *recorder;
 };
@@ -63,6 +66,7 @@ StFtraceGraph *st_ftrace_graph_new(unsigned columns, bool has_entries)
 	StFtraceGraph *graph = g_new(StFtraceGraph, 1);
 	*graph = (StFtraceGraph){
 		.has_times = columns & ST_FTRACE_HAS_TIME,
+		.has_cpus = columns & ST_FTRACE_HAS_CPU,
 		.has_entries = has_entries,
 		.counts_records = !(columns & (ST_FTRACE_HAS_TIME | ST_FTRACE_HAS_DURATION)),
 		.first_indent = -1,
@@ -70,8 +74,10 @@ StFtraceGraph *st_ftrace_graph_new(unsigned columns, bool has_entries)
 		.tids = g_hash_table_new(g_int64_hash, g_int64_equal),
 		.tasks = g_ptr_array_new_with_free_func((GDestroyNotify)task_free),
 		.names = g_string_chunk_new(4096),
-		.window = st_ftrace_window_new(has_entries ? WINDOW_STEPS : EXITS_WINDOW_STEPS),
+		.sched = st_sched_new(),
 	};
+	graph->window = st_ftrace_window_new(has_entries ? WINDOW_STEPS : EXITS_WINDOW_STEPS,
+					     graph->has_times ? graph->sched : NULL);
 	return graph;
 }
 
@@ -82,6 +88,7 @@ void st_ftrace_graph_free(StFtraceGraph *graph)
 	g_ptr_array_unref(graph->tasks);
 	g_string_chunk_free(graph->names);
 	st_ftrace_window_free(graph->window);
+	st_sched_free(graph->sched);
 	g_free(graph);
 }
 
@@ -327,22 +334,50 @@ static void add_call(StFtraceGraph *graph, Task *task, const StFtraceLine *line)
 		leave(graph, task, line);
 }
 
+/* With no column of flags, the open calls may show whether a system call or an interrupt wakes. */
+static StSchedContext find_context(const Task *task)
+{
+	bool is_in_system_call = false, is_in_waker = false;
+	for (size_t i = 0; i < task->frames->len; i++) {
+		const char *name = g_array_index(task->frames, Frame, i).name;
+		if (!name)
+			continue;
+		if (st_sched_is_interrupt(name))
+			return ST_SCHED_IN_INTERRUPT;
+		is_in_system_call |= strstr(name, "sys_") != NULL;
+		is_in_waker |= g_str_equal(name, "try_to_wake_up");
+	}
+	return is_in_system_call && is_in_waker ? ST_SCHED_IN_THREAD : ST_SCHED_IN_UNKNOWN;
+}
+
 static void add_mark(StFtraceGraph *graph, Task *task, const StFtraceLine *line)
 {
 	task->is_interrupted = line->kind == ST_FTRACE_INTERRUPT;
 	task->now_ns = MAX(task->now_ns, line->time_ns);
-	add_step(
-		graph, task,
-		(StFtraceStep){ST_RECORD_MARK,
-			       .name = task->is_interrupted ? "interrupt" : keep(graph, line->name),
-			       .arguments = line->arguments});
+	StFtraceStep step = {ST_RECORD_MARK, .arguments = line->arguments, .context = line->context,
+			     .name = task->is_interrupted ? "interrupt" : keep(graph, line->name)};
+	StSchedKind kind;
+	if (st_sched_find_kind(step.name, &kind)) {
+		if (kind == ST_SCHED_SWITCH)
+			st_sched_expect_switches(graph->sched);
+		else if (step.context == ST_SCHED_IN_UNKNOWN)
+			step.context = find_context(task);
+	}
+	add_step(graph, task, step);
 }
 
 void st_ftrace_graph_add(StFtraceGraph *graph, const StFtraceLine *line, StRecorder *recorder)
 {
 	graph->recorder = recorder;
-	Cpu *cpu = find_cpu(graph, line->cpu);
+	if (line->kind == ST_FTRACE_OVERWRITTEN) {
+		for (int64_t i = 0; i < MIN(line->n_cpus, ST_SCHED_MAX_CPUS); i++)
+			st_sched_lose(graph->sched, graph->has_cpus ? i : ST_ID_NONE, -1);
+		return;
+	}
+	/* A switch and a loss name their CPU even where the other lines do not. */
+	Cpu *cpu = find_cpu(graph, graph->has_cpus ? line->cpu : ST_ID_NONE);
 	if (line->kind == ST_FTRACE_LOSS) {
+		st_sched_lose(graph->sched, cpu->number, cpu->last_ns);
 		cpu->losses++;
 		cpu->lost += line->lost;
 		cpu->owes_gap = true;
@@ -358,6 +393,7 @@ void st_ftrace_graph_add(StFtraceGraph *graph, const StFtraceLine *line, StRecor
 	else if (!cpu->current)
 		cpu->current = add_task(graph, cpu);
 	Task *task = cpu->current;
+	cpu->last_ns = line->time_ns;
 	arrive(graph, task, cpu, line->time_ns);
 	if (line->kind == ST_FTRACE_EVENT || line->kind == ST_FTRACE_INTERRUPT)
 		add_mark(graph, task, line);
@@ -376,7 +412,21 @@ bool st_ftrace_graph_finish(StFtraceGraph *graph, StRecorder *recorder)
 	return st_ftrace_window_flush(graph->window, recorder);
 }
 
-uint64_t st_ftrace_graph_late_callers(const StFtraceGraph *graph)
+int64_t st_ftrace_graph_explain(const StFtraceGraph *graph, const char *input_name, StNotes *notes)
 {
-	return graph->late_callers;
+	if (graph->late_callers)
+		st_notes_add(
+			notes,
+			"%s: calls with no opening line that closed too many lines after their "
+			"first callees, which are shown before them: %" PRIu64
+			"; trace fewer tasks, or raise `tracing_thresh`",
+			input_name, graph->late_callers);
+	if (st_sched_count_unsure_wakes(graph->sched))
+		st_notes_add(
+			notes,
+			"%s does not tell a task's wake-ups from an interrupt's, so some wakers "
+			"are "
+			"unknown; set ftrace's option latency-format, or read trace.dat itself",
+			input_name);
+	return graph->latest_ns;
 }

@@ -1,6 +1,11 @@
-/* Follows the tasks of a function graph from line to line: their CPUs, nesting and clocks. */
+/*
+ * Turns ftrace's lines into records. A line may not say which task it is of, when it happened, or
+ * which call it ends. So this follows each CPU's task, and each task's open calls and clock, from
+ * line to line.
+ */
 #pragma once
 
+#include "base/notes.h"
 #include "read/ftrace/line.h"
 
 typedef struct StFtraceGraph StFtraceGraph;
@@ -16,5 +21,5 @@ void st_ftrace_graph_free(StFtraceGraph *graph);
 void st_ftrace_graph_add(StFtraceGraph *graph, const StFtraceLine *line, StRecorder *recorder);
 /* Call it until it returns true. */
 bool st_ftrace_graph_finish(StFtraceGraph *graph, StRecorder *recorder);
-/* How many calls ended too long after their first callees to be put around them. */
-uint64_t st_ftrace_graph_late_callers(const StFtraceGraph *graph);
+/* After that: tells the user what the lines left unsure. Returns the latest time of any record. */
+int64_t st_ftrace_graph_explain(const StFtraceGraph *graph, const char *input_name, StNotes *notes);

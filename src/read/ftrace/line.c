@@ -1,12 +1,17 @@
 #include "read/ftrace/line.h"
 
 #include "base/text.h"
+#include "read/ftrace/body.h"
 #include "read/scan.h"
+#include "read/sched-text.h"
 
-#define SECOND_NS 1000000000
 #define MICROSECOND_NS 1000
+#define DIGITS "0123456789"
 /* Long durations are flagged with one of these. */
 #define OVERHEAD_MARKS "+!#*@$"
+#define MAX_NAME_BYTES 16
+/* trace-cmd may put the name of an instance or of a file before that of the task. */
+#define MAX_PREFIX_BYTES 128
 
 static bool take_decimal(char **at, int64_t unit_ns, int64_t *value_ns)
 {
@@ -28,20 +33,45 @@ static bool end_column(char **at, char *end)
 	return *end == '|';
 }
 
-/* "name-123" that ends at `end`. A name can hold blanks and dashes. */
-static bool take_task(char *start, char *end, StFtraceTask *task)
+/*
+ * A task is "name-123", and its name can hold any character. This returns the first dash from
+ * `from` on that digits and then a blank or the end follow, within `limit` bytes of `start`.
+ */
+static char *find_task_dash(const char *start, char *from, size_t limit)
 {
-	while (end > start && st_scan_is_blank(end[-1]))
-		end--;
-	char *digits = end;
-	while (digits > start && g_ascii_isdigit(digits[-1]))
-		digits--;
-	char *dash = digits - 1;
-	if (digits <= start + 1 || *dash != '-' || !st_scan_number(&digits, &task->tid))
+	for (char *at = from; *at && (size_t)(at - start) <= limit; at++) {
+		if (*at != '-' || !g_ascii_isdigit(at[1]))
+			continue;
+		const char *end = at + 1 + strspn(at + 1, DIGITS);
+		if (!*end || st_scan_is_blank(*end) || *end == '|')
+			return at;
+	}
+	return NULL;
+}
+
+static char *after_tid(char *dash)
+{
+	return st_scan_blanks(dash + 1 + strspn(dash + 1, DIGITS));
+}
+
+static bool take_task(char *start, char *dash, StFtraceTask *task)
+{
+	char *digits = dash + 1;
+	if (!st_scan_number(&digits, &task->tid))
 		return false;
 	*dash = '\0';
 	task->name = start;
 	return true;
+}
+
+/* The dash of the task at `start` that `sequel` follows; or NULL. An empty one is the line's end.
+ */
+static char *find_task(char *start, const char *sequel)
+{
+	for (char *dash = start; (dash = find_task_dash(start, dash, MAX_NAME_BYTES)); dash++)
+		if (*sequel ? g_str_has_prefix(after_tid(dash), sequel) : !*after_tid(dash))
+			return g_strstr_len(start, dash - start, "/* ") ? NULL : dash;
+	return NULL;
 }
 
 static bool take_duration(char **at, StFtraceLine *line)
@@ -62,141 +92,51 @@ static bool take_duration(char **at, StFtraceLine *line)
 	return true;
 }
 
-/* In a comment, "= 0x0" or "ret=0x0"; from trace-cmd, "(ret=0x0)". */
-static void find_retval(char *tail, StFtraceLine *line)
+/* Such as "d.h1.": interrupts off, a wish to reschedule, in an interrupt, and one or two depths. */
+static size_t count_flags(const char *text)
 {
-	char *value = strstr(tail, "ret=");
-	if (value)
-		value += strlen("ret=");
-	else if ((value = strstr(tail, "= ")))
-		value += strlen("= ");
-	else
-		return;
-	char *end = strstr(value, " */");
-	end = end ? end : strchr(value, ')');
-	if (end) {
-		*end = '\0';
-		line->retval = value;
+	static const char *const letters[] = {".dXDb", ".NnpLlBb", ".hHsZz", "." DIGITS "abcdef",
+					      "." DIGITS "abcdef"};
+	size_t count = 0;
+	while (count < G_N_ELEMENTS(letters) && text[count] && strchr(letters[count], text[count]))
+		count++;
+	return count >= 3 && text[count] && strchr(" \t|" OVERHEAD_MARKS, text[count]) ? count : 0;
+}
+
+static bool take_flags(char **at, StFtraceLine *line)
+{
+	char *flags = st_scan_blanks(*at);
+	size_t count = count_flags(flags);
+	if (count) {
+		line->context = st_sched_context_of_letters(flags, count);
+		*at = flags + count;
 	}
+	return count;
 }
 
-/* Consumes " [module]" too, and leaves the place after it, where the name is not yet ended. */
-static char *take_function(char **at, StFtraceLine *line)
+/* Some kernels print no bar after the flags, and then a bar far to the right is the duration's. */
+static void take_graph_flags(char **at, StFtraceLine *line)
 {
-	char *end = *at;
-	while (g_ascii_isalnum(*end) || *end == '_' || *end == '.' || *end == '$')
-		end++;
-	line->name = end > *at ? *at : NULL;
-	*at = end;
-	char *close = end[0] == ' ' && end[1] == '[' ? strchr(end, ']') : NULL;
-	if (close) {
-		*close = '\0';
-		line->module = end + 2;
-		*at = close + 1;
-	}
-	return end;
+	if (take_flags(at, line) && st_scan_blanks(*at) - *at <= 1)
+		end_column(at, *at);
 }
 
-static StFtraceKind parse_exit(char *at, StFtraceLine *line)
+/* "a-1  =>  b-2" */
+static bool parse_switch(char *start, StFtraceLine *line)
 {
-	at = st_scan_blanks(at);
-	if (!*at)
-		return ST_FTRACE_EXIT;
-	if (*at != '/' && *at != '(')
-		return ST_FTRACE_OTHER;
-
-	char *end = NULL;
-	if (st_scan_literal(&at, "/* "))
-		end = take_function(&at, line);
-	/* A name that no blank follows was cut short, or is "ret=". */
-	bool is_named = end && *end == ' ';
-	find_retval(is_named || !line->name ? at : (char *)line->name, line);
-	if (is_named)
-		*end = '\0';
-	else
-		line->name = NULL;
-	return ST_FTRACE_EXIT;
+	char *dash = find_task(start, "=>");
+	char *next = dash ? st_scan_blanks(after_tid(dash) + strlen("=>")) : NULL;
+	char *next_dash = next ? find_task(next, "") : NULL;
+	return next_dash && take_task(start, dash, &line->task) &&
+	       take_task(next, next_dash, &line->next_task);
 }
 
-/* "name: text" is a trace event; anything else is from trace_printk() or trace_marker. */
-static StFtraceKind parse_event(char *at, StFtraceLine *line)
-{
-	char *end = at;
-	while (g_ascii_isalnum(*end) || *end == '_')
-		end++;
-	bool is_named = end > at && *end == ':';
-	line->name = is_named ? at : "print";
-	line->arguments = is_named ? st_scan_blanks(end + 1) : at;
-	if (is_named)
-		*end = '\0';
-	return ST_FTRACE_EVENT;
-}
-
-static char *closing_parenthesis(char *open)
-{
-	for (unsigned depth = 0; *open; open++)
-		if (*open == '(')
-			depth++;
-		else if (*open == ')' && !--depth)
-			return open;
-	return NULL;
-}
-
-static StFtraceKind parse_body(char *start, StFtraceLine *line)
-{
-	char *at = st_scan_blanks(start);
-	line->indent = (int32_t)(at - start);
-	if (*at == '}')
-		return parse_exit(at + 1, line);
-	if (st_scan_literal(&at, "==========>"))
-		return ST_FTRACE_INTERRUPT;
-	if (st_scan_literal(&at, "<=========="))
-		return ST_FTRACE_DECORATION;
-	if (line->columns && st_scan_literal(&at, "/* ")) {
-		if (g_str_has_suffix(at, " */"))
-			at[strlen(at) - strlen(" */")] = '\0';
-		return parse_event(at, line);
-	}
-
-	char *end = take_function(&at, line);
-	char *close = line->name && *at == '(' ? closing_parenthesis(at) : NULL;
-	char *tail = close ? st_scan_blanks(close + 1) : NULL;
-	if (!tail || (*tail != '{' && *tail != ';') || !strchr("/(", *st_scan_blanks(tail + 1)))
-		return ST_FTRACE_OTHER;
-	line->arguments = close > at + 1 ? at + 1 : NULL;
-	*end = *close = '\0';
-	if (*tail == '{')
-		return ST_FTRACE_ENTRY;
-	if (tail[1])
-		find_retval(tail, line);
-	return ST_FTRACE_LEAF;
-}
-
-/* The `latency-format` option's "d..1 |". */
-static void skip_flags(char **at)
-{
-	char *flags = st_scan_blanks(*at), *end = flags;
-	while (g_ascii_isalnum(*end) || *end == '.')
-		end++;
-	if (end - flags >= 3 && end - flags <= 6)
-		end_column(at, end);
-}
-
-static bool parse_switch(char *at, StFtraceLine *line)
-{
-	char *arrow = strstr(at, " => ");
-	return arrow && !strpbrk(at, "|(") &&
-	       take_task(st_scan_blanks(arrow + strlen(" => ")), arrow + strlen(arrow),
-			 &line->next_task) &&
-	       take_task(st_scan_blanks(at), arrow, &line->task);
-}
-
-/* [TIME |] [RELATIVE us |] [CPU)] [TASK |] [FLAGS |] [DURATION |] BODY */
-static StFtraceKind parse_tracefs(char *at, StFtraceLine *line)
+/* [TIME |] [RELATIVE us |] [CPU)] */
+static char *take_time_and_cpu(char *at, StFtraceLine *line)
 {
 	int64_t number;
 	char *next = st_scan_blanks(at);
-	if (take_decimal(&next, SECOND_NS, &number) && end_column(&at, next)) {
+	if (take_decimal(&next, ST_SECOND_NS, &number) && end_column(&at, next)) {
 		line->time_ns = number;
 		line->columns |= ST_FTRACE_HAS_TIME;
 	}
@@ -205,7 +145,7 @@ static StFtraceKind parse_tracefs(char *at, StFtraceLine *line)
 	char *cpu = next;
 	if (st_scan_number(&next, &number) && st_scan_literal(&next, " us |")) {
 		cpu = st_scan_blanks(next);
-		char *digits_end = cpu + strspn(cpu, "0123456789");
+		char *digits_end = cpu + strspn(cpu, DIGITS);
 		if (digits_end > cpu && *digits_end == ')' && !line->columns &&
 		    number < ST_TIME_LIMIT_NS / MICROSECOND_NS) {
 			line->time_ns = number * MICROSECOND_NS;
@@ -217,49 +157,85 @@ static StFtraceKind parse_tracefs(char *at, StFtraceLine *line)
 		line->columns |= ST_FTRACE_HAS_CPU;
 		at = cpu + 1;
 	}
-	if (take_duration(&at, line))
-		return parse_body(at, line);
+	return at;
+}
 
-	next = at + strcspn(at, "|(");
-	if (*next == '|' && take_task(st_scan_blanks(at), next, &line->task)) {
-		line->columns |= ST_FTRACE_HAS_TASK;
-		at = next + 1;
-	} else if (!*next && parse_switch(at, line)) {
+/* [TIME and CPU] [TASK |] [FLAGS |] [DURATION |] BODY */
+static StFtraceKind parse_tracefs(char *text, StFtraceLine *line)
+{
+	char *at = take_time_and_cpu(text, line);
+	char *start = st_scan_blanks(at), *dash = find_task(start, "|");
+	if (dash) {
+		at = after_tid(dash) + 1;
+		line->columns |= take_task(start, dash, &line->task) ? ST_FTRACE_HAS_TASK : 0;
+	} else if (parse_switch(start, line)) {
 		return ST_FTRACE_SWITCH;
 	}
-	skip_flags(&at);
+	take_graph_flags(&at, line);
 	take_duration(&at, line);
-	return parse_body(at, line);
+	return st_ftrace_parse_body(at, line);
 }
 
-/* TASK [CPU] FLAGS or, in the latency format, TASK CPUFLAGS: everything before the time. */
-static bool parse_report_columns(char *start, char *end, StFtraceLine *line)
+/* "12.000345:"; "345us+:" in the latency format; or "12345:" in the unknown ticks of a counter. */
+static bool take_event_time(char **at, StFtraceLine *line)
 {
-	char *cpu = memrchr(start, '[', end - start);
-	char *task_end = cpu;
-	if (cpu) {
-		cpu++;
-	} else {
-		while (end > start && st_scan_is_blank(end[-1]))
-			end--;
-		while (end > start && !st_scan_is_blank(end[-1]))
-			end--;
-		cpu = task_end = end;
+	char *start = st_scan_blanks(*at), *end = start + strspn(start, DIGITS);
+	if (end == start)
+		return false;
+	bool is_latency = g_str_has_prefix(end, "us");
+	if (*end == '.' || is_latency) {
+		end = start;
+		if (!take_decimal(&end, is_latency ? MICROSECOND_NS : ST_SECOND_NS, &line->time_ns))
+			return false;
 	}
-	return st_scan_number(&cpu, &line->cpu) && take_task(start, task_end, &line->task);
+	if (is_latency)
+		end += strlen("us") + strspn(end + strlen("us"), " " OVERHEAD_MARKS);
+	if (*end != ':' || (end[1] && !st_scan_is_blank(end[1])))
+		return false;
+	/* The "(+120)" of `trace-cmd report --ts-diff`. */
+	end = st_scan_blanks(end + 1);
+	*at = g_str_has_prefix(end, "(+") ? st_scan_word(end) : end;
+	return true;
 }
 
-/* TASK [CPU] SECONDS: EVENT: TEXT. Returns the colon after the time, or NULL. */
-static char *take_report_columns(char *start, StFtraceLine *line)
+/* After a task: [(TGID)] "[CPU]" [FLAGS] TIME or, in the latency format, CPUFLAGS TIME. */
+static bool take_event_columns(char **at, StFtraceLine *line)
 {
-	for (char *colon = start; *(colon += strcspn(colon, ":|")) == ':'; colon++) {
-		char *time = colon;
-		while (time > start && (g_ascii_isdigit(time[-1]) || time[-1] == '.'))
-			time--;
-		char *end = time;
-		if (time > start && st_scan_is_blank(time[-1]) && st_scan_is_blank(colon[1]) &&
-		    take_decimal(&end, SECOND_NS, &line->time_ns) && end == colon)
-			return parse_report_columns(start, time, line) ? colon : NULL;
+	char *next = *at;
+	if (*next == '(') {
+		next += 1 + strspn(next + 1, " -" DIGITS);
+		if (!st_scan_literal(&next, ")"))
+			return false;
+		next = st_scan_blanks(next);
+	}
+	bool has_brackets = st_scan_literal(&next, "[");
+	if (!st_scan_number(&next, &line->cpu) || (has_brackets && !st_scan_literal(&next, "]")))
+		return false;
+	if (!(take_flags(&next, line) || has_brackets) || !take_event_time(&next, line))
+		return false;
+	*at = next;
+	return true;
+}
+
+/* Tasks are aligned to the right, so one that ends too far from the margin has a prefix. */
+static char *skip_instance(char *text, const char *dash)
+{
+	char *start = st_scan_blanks(text), *end = st_scan_word(start);
+	bool is_prefix =
+		start == text && end < dash && end[-1] == ':' && dash - end > MAX_NAME_BYTES / 2;
+	return is_prefix ? st_scan_blanks(end) : start;
+}
+
+/* The columns of an event, in tracefs and in `trace-cmd report`. Returns what follows, or NULL. */
+static char *take_report_columns(char *text, StFtraceLine *line)
+{
+	for (char *dash = text; (dash = find_task_dash(text, dash, MAX_PREFIX_BYTES)); dash++) {
+		char *at = after_tid(dash);
+		if (*at == '|')
+			return NULL;
+		line->time_ns = -1;
+		if (take_event_columns(&at, line))
+			return take_task(skip_instance(text, dash), dash, &line->task) ? at : NULL;
 	}
 	return NULL;
 }
@@ -273,26 +249,20 @@ static bool is_function(const char *text)
 	       !memchr(text, ':', arrow - text);
 }
 
-/* The same after "123us+: ", in the latency format, which the kernel's log has too. */
-static bool is_latency_function(const char *text)
-{
-	const char *colon = strstr(text, ": ");
-	return colon && colon - text > 4 && g_ascii_isdigit(colon[-4]) &&
-	       g_str_has_prefix(colon - 3, "us") && is_function(colon + strlen(": "));
-}
-
 static StFtraceKind parse_report(char *at, StFtraceLine *line)
 {
-	line->columns = ST_FTRACE_HAS_TIME | ST_FTRACE_HAS_CPU | ST_FTRACE_HAS_TASK |
-			ST_FTRACE_HAS_DURATION;
+	line->columns = ST_FTRACE_HAS_CPU | ST_FTRACE_HAS_TASK | ST_FTRACE_HAS_DURATION;
+	line->columns |= line->time_ns >= 0 ? ST_FTRACE_HAS_TIME : 0;
 	at = st_scan_blanks(at);
-	if (st_scan_literal(&at, "funcgraph_")) {
-		at = st_scan_word(at);
-		return take_duration(&at, line) ? parse_body(at, line) : ST_FTRACE_OTHER;
+	if (g_str_has_prefix(at, "funcgraph_") || g_str_has_prefix(at, "fgraph_retaddr_")) {
+		at = st_scan_blanks(st_scan_word(at));
+		return take_duration(&at, line) ? st_ftrace_parse_body(at, line)
+						: st_ftrace_parse_plain_call(at, line);
 	}
 	if (g_str_has_prefix(at, "function: ") || is_function(at))
 		return ST_FTRACE_FUNCTION;
-	return g_str_has_prefix("funcgraph_", at) ? ST_FTRACE_OTHER : parse_event(at, line);
+	bool is_cut = g_str_has_prefix("funcgraph_", at);
+	return is_cut ? ST_FTRACE_OTHER : st_ftrace_parse_event(at, line);
 }
 
 /* "CPU:2 [LOST 11745 EVENTS]", and trace-cmd's "CPU:2 [11745 EVENTS DROPPED]". */
@@ -306,13 +276,38 @@ static StFtraceKind parse_loss(char *at, StFtraceLine *line)
 	return ST_FTRACE_LOSS;
 }
 
+/* "entries-in-buffer/entries-written: 224/769   #P:2", or "latency: 0 us, #224/769, ... #P:2)". */
+static StFtraceKind parse_header(char *text, StFtraceLine *line)
+{
+	if (g_str_equal(text, "# tracer: function"))
+		return ST_FTRACE_FUNCTION;
+	char *cpus = strstr(text, "#P:"), *kept_text = strstr(text, "written: ");
+	if (!kept_text)
+		kept_text = strstr(text, " us, #");
+	if (!cpus || !kept_text)
+		return ST_FTRACE_DECORATION;
+	kept_text += strcspn(kept_text, DIGITS);
+	cpus += strlen("#P:");
+	int64_t kept, written;
+	if (!st_scan_number(&kept_text, &kept) || !st_scan_literal(&kept_text, "/") ||
+	    !st_scan_number(&kept_text, &written) || !st_scan_number(&cpus, &line->n_cpus) ||
+	    written <= kept)
+		return ST_FTRACE_DECORATION;
+	line->lost = written - kept;
+	return ST_FTRACE_OVERWRITTEN;
+}
+
 static bool is_decoration(char *at)
 {
-	if (st_scan_literal(&at, "cpus=") || st_scan_literal(&at, "version = "))
+	if (st_scan_literal(&at, "cpus=") || st_scan_literal(&at, "version = ") ||
+	    st_scan_literal(&at, "(Overruns: "))
 		return true;
 	if (st_scan_literal(&at, "CPU "))
 		return g_str_has_suffix(at, " is empty");
-	return !*at || (*at == '-' && !at[strspn(at, "-")]) || (*at == '#' && !strstr(at, " us "));
+	/* A duration of over a millisecond has the mark "#". */
+	if (*at == '#')
+		return !strstr(at, " us ") && !strstr(at, " us\t");
+	return !at[strspn(at, "-")];
 }
 
 /* "<0>[  12.345678][ T42]", with or without the level and the caller; or a date in the brackets. */
@@ -325,7 +320,7 @@ static char *skip_log_time(char *text)
 	if (!close || at + strcspn(at, ".:") > close)
 		return text;
 	char *caller_close = close[1] == '[' ? strchr(close + 1, ']') : NULL;
-	return (caller_close ? caller_close : close) + 1;
+	return caller_close ? caller_close + 1 : close + 1;
 }
 
 /* What dmesg, a console, syslog or the journal puts before a line. Its time is that of the dump. */
@@ -345,6 +340,11 @@ static char *skip_log_prefix(char *text)
 	return start;
 }
 
+bool st_ftrace_line_is_logged(char *text)
+{
+	return skip_log_prefix(text) != text;
+}
+
 void st_ftrace_line_parse(char *text, StFtraceLine *line)
 {
 	static const StFtraceLine empty = {
@@ -352,18 +352,15 @@ void st_ftrace_line_parse(char *text, StFtraceLine *line)
 	*line = empty;
 	char *start = skip_log_prefix(text);
 	char *at = st_scan_blanks(start);
-	char *colon;
+	char *event;
 	if (!g_ascii_isdigit(*at) && is_decoration(at)) {
-		line->kind = g_str_equal(at, "# tracer: function") ? ST_FTRACE_FUNCTION
-								   : ST_FTRACE_DECORATION;
+		line->kind = parse_header(at, line);
 	} else if (st_scan_literal(&at, "CPU:")) {
 		line->kind = parse_loss(at, line);
-	} else if (start == text && (colon = take_report_columns(at, line))) {
-		line->kind = parse_report(colon + 1, line);
+	} else if ((event = take_report_columns(start, line))) {
+		line->kind = parse_report(event, line);
 	} else {
 		*line = empty;
 		line->kind = parse_tracefs(start, line);
-		if (line->kind == ST_FTRACE_OTHER && is_latency_function(at))
-			line->kind = ST_FTRACE_FUNCTION;
 	}
 }

@@ -1,12 +1,15 @@
-/* source.stacktrace.ftrace: the text of Linux's function_graph tracer. */
+/* source.stacktrace.ftrace: Linux's function_graph tracer and trace events, as text or trace.dat.
+ */
 #include <inttypes.h>
 
+#include "base/text.h"
+#include "read/ftrace/dat.h"
 #include "read/ftrace/graph.h"
 #include "read/lines.h"
 
 #define EXPECTED \
 	"function_graph text from tracefs or `trace-cmd report`, such as " \
-	"` 0)   0.198 us    |  kfree();`"
+	"` 0)   0.198 us    |  kfree();`, or a trace.dat that is a regular file"
 /* The columns are decided after this many of ftrace's lines. */
 #define EARLY_LINES 64
 /* A dump after a crash comes at the end of a long log. */
@@ -23,9 +26,17 @@ typedef struct {
 	StLines lines;
 	GArray *early;
 	unsigned columns;
-	bool has_calls, has_function_lines;
+	bool has_calls, has_switches, has_function_lines;
+	int64_t overwritten;
+	pid_t child; /* It prints a trace.dat as text; 0 if the input is text itself. */
+	bool has_child_finished;
 	StFtraceGraph *graph; /* Once the columns are known. */
 } Reader;
+
+static bool is_switch_event(const StFtraceLine *line)
+{
+	return line->kind == ST_FTRACE_EVENT && g_str_equal(line->name, "sched_switch");
+}
 
 static bool is_call(const StFtraceLine *line)
 {
@@ -41,8 +52,12 @@ static void add_line(Reader *reader, const StFtraceLine *line, uint64_t number,
 		st_lines_skip_earlier(&reader->lines, number, 1);
 		return;
 	}
-	st_lines_use(&reader->lines);
+	if (line->kind == ST_FTRACE_OVERWRITTEN)
+		reader->overwritten = line->lost;
+	else
+		st_lines_use(&reader->lines);
 	reader->has_calls |= is_call(line);
+	reader->has_switches |= is_switch_event(line);
 	st_ftrace_graph_add(reader->graph, line, recorder);
 }
 
@@ -52,7 +67,8 @@ static void begin(Reader *reader, StRecorder *recorder)
 	size_t count = reader->early->len;
 	bool has_calls = false, has_entries = false;
 	for (size_t i = 0; i < count; i++) {
-		reader->columns |= early[i].line.columns;
+		if (early[i].line.kind != ST_FTRACE_SWITCH)
+			reader->columns |= early[i].line.columns;
 		has_calls |= is_call(&early[i].line);
 		has_entries |= is_call(&early[i].line) && early[i].line.kind != ST_FTRACE_EXIT;
 	}
@@ -66,13 +82,14 @@ static void begin(Reader *reader, StRecorder *recorder)
 	else if (!(reader->columns & ST_FTRACE_HAS_TIME) && has_calls)
 		st_notes_add(reader->lines.notes,
 			     "%s has no timestamps: durations are real, but each task's calls are "
-			     "laid end to end; set ftrace's option funcgraph-abstime",
+			     "laid end to end; set ftrace's option funcgraph-abstime, and use a "
+			     "trace_clock that counts nanoseconds",
 			     st_input_name(reader->lines.input));
 
 	bool is_time_cut = count > 1 && early[0].number == 1 &&
 			   st_lines_time_is_cut(early[0].line.time_ns, early[1].line.time_ns);
 	if (is_time_cut)
-		st_lines_skip_earlier(&reader->lines, 1, 1);
+		st_lines_skip_cut_start(&reader->lines);
 	for (size_t i = is_time_cut; i < count; i++)
 		add_line(reader, &early[i].line, early[i].number, recorder);
 	g_array_set_size(reader->early, 0);
@@ -84,8 +101,10 @@ static void read_line(Reader *reader, char *text, StRecorder *recorder)
 	uint64_t number = st_input_line_number(reader->lines.input);
 	StFtraceLine line;
 	st_ftrace_line_parse(copy ? copy : text, &line);
-	if (line.kind == ST_FTRACE_DECORATION)
+	if (line.kind == ST_FTRACE_DECORATION) {
+		reader->has_child_finished = g_str_equal(text, ST_FTRACE_DAT_END);
 		return;
+	}
 	if (line.kind == ST_FTRACE_OTHER || line.kind == ST_FTRACE_FUNCTION) {
 		reader->has_function_lines |= line.kind == ST_FTRACE_FUNCTION;
 		st_lines_skip(&reader->lines);
@@ -101,35 +120,48 @@ static void read_line(Reader *reader, char *text, StRecorder *recorder)
 
 static StReadStatus end(Reader *reader, StRecorder *recorder, GError **error)
 {
-	const char *name = st_input_name(reader->lines.input);
+	StLines *lines = &reader->lines;
+	const char *name = st_input_name(lines->input);
 	if (!reader->graph)
 		begin(reader, recorder);
 	if (reader->has_function_lines && !reader->has_calls) {
 		/* No error: it may merely lie beside the traces that are wanted. */
-		st_notes_add(reader->lines.notes,
+		st_notes_add(lines->notes,
 			     "%s is from ftrace's `function` tracer, which records no returns; use "
 			     "function_graph: write that to `current_tracer`, or run `trace-cmd "
 			     "record -p function_graph`",
 			     name);
-		return ST_READ_END;
+		if (!reader->has_switches)
+			return ST_READ_END;
 	}
 	if (!st_ftrace_graph_finish(reader->graph, recorder))
 		return ST_READ_MORE;
-	uint64_t late = st_ftrace_graph_late_callers(reader->graph);
-	if (late)
-		st_notes_add(
-			reader->lines.notes,
-			"%s: calls with no opening line that closed too many lines after their "
-			"first callees, which are shown before them: %" PRIu64
-			"; trace fewer tasks, or raise `tracing_thresh`",
-			name, late);
-	return st_lines_end(&reader->lines, 0, recorder, error);
+
+	int64_t last_ns = st_ftrace_graph_explain(reader->graph, name, lines->notes);
+	bool is_damaged = reader->child && !reader->has_child_finished;
+	if (reader->child && !lines->used) {
+		st_fail(error, is_damaged ? ST_ERROR_DAMAGE : ST_ERROR_FORMAT, "%s %s", name,
+			is_damaged ? "is damaged or cut short, or too new for this libtracecmd"
+				   : "has no events");
+		return ST_READ_ERROR;
+	}
+	if (is_damaged)
+		st_record_incomplete(
+			recorder, last_ns,
+			"%s is damaged or cut short: some of its events cannot be read",
+			st_text_basename(name));
+	if (reader->overwritten)
+		st_record_incomplete(recorder, last_ns,
+				     "the start of %s is missing: ftrace overwrote %" PRId64
+				     " events; raise buffer_size_kb",
+				     st_text_basename(name), reader->overwritten);
+	return st_lines_end(lines, last_ns, recorder, error);
 }
 
 static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 {
 	Reader *reader = (Reader *)base;
-	char *text = st_input_line(reader->lines.input);
+	char *text = st_lines_next(&reader->lines);
 	if (!text)
 		return end(reader, &batch->recorder, error);
 	read_line(reader, text, &batch->recorder);
@@ -147,56 +179,95 @@ static void reader_free(StReader *base)
 	g_clear_pointer(&reader->graph, st_ftrace_graph_free);
 	g_array_unref(reader->early);
 	st_lines_clear(&reader->lines);
+	if (reader->child)
+		st_ftrace_dat_close(reader->child);
 	g_free(reader);
+}
+
+/* If the input is a regular file in trace-cmd's format, replaces it with its text. */
+static bool open_dat(Reader *reader, const char *path, GError **error)
+{
+	char head[16];
+	if (!st_ftrace_dat_begins(head,
+				  st_input_read_at(reader->lines.input, 0, head, sizeof(head))))
+		return true;
+	st_input_free(reader->lines.input);
+	reader->lines.input = st_ftrace_dat_open(g_str_equal(path, "-") ? "/dev/stdin" : path,
+						 &reader->child, error);
+	return reader->lines.input != NULL;
 }
 
 static StReader *reader_open(const char *path, const StParams *params G_GNUC_UNUSED, StNotes *notes,
 			     GError **error)
 {
-	StLines lines;
-	if (!st_lines_open(&lines, path, EXPECTED, notes, error))
-		return NULL;
-	Reader *reader = g_new(Reader, 1);
-	*reader = (Reader){
-		{.stream = lines.input}, lines, g_array_new(FALSE, FALSE, sizeof(EarlyLine))};
+	Reader *reader = g_new0(Reader, 1);
+	reader->early = g_array_new(FALSE, FALSE, sizeof(EarlyLine));
 	g_array_set_clear_func(reader->early, (GDestroyNotify)early_line_clear);
+	if (!st_lines_open(&reader->lines, path, EXPECTED, notes, error) ||
+	    !open_dat(reader, path, error)) {
+		reader_free(&reader->reader);
+		return NULL;
+	}
+	/* The child never waits for anything, and Ctrl-C ends no file. */
+	reader->reader.stream = reader->child ? NULL : reader->lines.input;
 	return &reader->reader;
 }
 
+/* Whether the kernel's log at `path` has two calls with durations in its first SEARCHED_BYTES. */
+static bool has_dump(const char *path)
+{
+	g_autoptr(StInput) input = st_input_open(path, NULL);
+	unsigned calls = 0;
+	for (char *text; input && calls < 2 && st_input_offset(input) < SEARCHED_BYTES &&
+			 (text = st_input_line(input));) {
+		StFtraceLine line;
+		if (strstr(text, " us")) {
+			st_ftrace_line_parse(text, &line);
+			calls += is_call(&line) && line.duration_ns >= 0;
+		}
+	}
+	return calls == 2;
+}
+
 /*
- * Two calls with a CPU or a duration: source code has neither, and uftrace's text has a tid. Past
- * the head only durations count, and other readers come first. The `function` tracer's text is
- * claimed so that it can be refused by name.
+ * It takes two of the scheduler's events, or two calls with a column such as the CPU: source code
+ * has none, and uftrace's text has a tid. The `function` tracer's text is claimed so that it can be
+ * refused by name. Only a kernel's log is searched past its head.
  */
 static double recognize(const char *path, const char *head, size_t head_bytes)
 {
-	g_autoptr(StInput) input = head ? st_input_open(path, NULL) : NULL;
-	if (!input)
-		return 0;
-	size_t limit = strlen(head) < head_bytes ? strlen(head) : SEARCHED_BYTES;
-	unsigned calls = 0, functions = 0;
-	for (char *text; st_input_offset(input) < limit && (text = st_input_line(input));) {
-		bool is_head = st_input_offset(input) <= head_bytes;
+	if (head && st_ftrace_dat_begins(head, head_bytes))
+		return 1;
+	g_auto(GStrv) lines = st_lines_split_head(head);
+	size_t evidence = 0, functions = 0;
+	bool is_log = false;
+	for (char **text = lines; *text && evidence < 2; text++) {
+		is_log |= st_ftrace_line_is_logged(*text);
 		StFtraceLine line;
-		st_ftrace_line_parse(text, &line);
+		st_ftrace_line_parse(*text, &line);
 		functions += line.kind == ST_FTRACE_FUNCTION;
-		calls += is_call(&line) && (line.duration_ns >= 0 ||
-					    (is_head && line.columns & ~ST_FTRACE_HAS_DURATION));
-		if (calls == 2)
-			return is_head ? 0.7 : 0.2;
+		StSchedKind kind;
+		evidence +=
+			(line.kind == ST_FTRACE_EVENT && st_sched_find_kind(line.name, &kind)) ||
+			(is_call(&line) &&
+			 (line.duration_ns >= 0 || line.columns & ~ST_FTRACE_HAS_DURATION));
 	}
-	return functions >= 2 ? 0.2 : 0;
+	if (evidence == 2)
+		return 0.7;
+	return functions >= 2 || (is_log && has_dump(path)) ? 0.2 : 0;
 }
 
 const StReaderClass st_ftrace_reader = {
 	.name = "ftrace",
-	.description = "Read the text of Linux's function_graph tracer",
-	.help = "Takes tracefs's `trace` or `trace_pipe`, the output of `trace-cmd report` and a "
+	.description =
+		"Read Linux's function_graph tracer and scheduling events, as text or trace.dat",
+	.help = "Takes tracefs's `trace` or `trace_pipe`, trace-cmd's trace.dat or its report, and "
+		"a "
 		"dump in the kernel's log, with any of their optional columns. Each task is a "
-		"track. Trace events and interrupts become marks, and lost events gaps. Record "
-		"with the options "
-		"funcgraph-abstime, funcgraph-proc and funcgraph-tail for real times, tasks and "
-		"all names.",
+		"track. Trace events and interrupts become marks, and lost events gaps. "
+		"sched_switch "
+		"and sched_waking also give each task's state and its wakers. For text, set the "
+		"options funcgraph-abstime, funcgraph-proc, funcgraph-tail and latency-format.",
 	.recognize = recognize,
 	.open = reader_open,
 	.read = reader_read,

@@ -1,6 +1,8 @@
 #include "read/ftrace/window.h"
 
-#include "base/text.h"
+#include <string.h>
+
+#include "read/sched-text.h"
 
 #define MAX_ARGUMENTS 32
 #define FLUSHED_STEPS 256
@@ -17,11 +19,13 @@ struct StFtraceWindow {
 	uint64_t added, put; /* The numbers of the next steps. */
 	size_t size;
 	Slot *slots;
+	StSched *sched;
 };
 
-StFtraceWindow *st_ftrace_window_new(size_t size)
+StFtraceWindow *st_ftrace_window_new(size_t size, StSched *sched)
 {
-	return g_memdup2(&(StFtraceWindow){1, 1, size, g_new0(Slot, size)}, sizeof(StFtraceWindow));
+	return g_memdup2(&(StFtraceWindow){1, 1, size, g_new0(Slot, size), sched},
+			 sizeof(StFtraceWindow));
 }
 
 void st_ftrace_window_free(StFtraceWindow *window)
@@ -89,42 +93,80 @@ static int64_t settle_time(const StFtraceStep *step)
 	return track->put_ns = MIN(time_ns, ST_TIME_LIMIT_NS);
 }
 
-static void put_slot(const Slot *slot, StRecorder *recorder)
+/* Gives the step to the scheduler's account. That may change a mark's text. */
+static void follow_scheduler(StSched *sched, const Slot *slot, int64_t time_ns,
+			     StRecorder *recorder)
+{
+	const StFtraceStep *step = &slot->step;
+	StSchedEvent event = {.time_ns = time_ns,
+			      .cpu = step->cpu,
+			      .context = step->context,
+			      .from = {ST_ID_NONE, step->track->tid}};
+	if (step->kind == ST_RECORD_MARK && step->arguments &&
+	    st_sched_find_kind(step->name, &event.kind) &&
+	    st_sched_parse_fields(slot->text->str, &event))
+		st_sched_put(sched, &event, recorder);
+	/* Any other step has a time that no line showed. */
+	else if (step->how == ST_SEEN && step->kind != ST_RECORD_GAP && !is_early_entry(step))
+		st_sched_see(sched, time_ns, step->cpu, event.from, recorder);
+}
+
+/* Completes `record`, which has its time and its track, and puts it. */
+static void put_step(const Slot *slot, StRecord *record, StRecorder *recorder)
+{
+	const StFtraceStep *step = &slot->step;
+	StArg args[MAX_ARGUMENTS];
+	char names[MAX_ARGUMENTS][8];
+	record->kind = step->kind;
+	record->args = args;
+	if (step->kind == ST_RECORD_ENTRY) {
+		record->how = step->how;
+		record->location = (StLocation){.name = step->name, .binary = step->module};
+		record->n_args =
+			step->arguments ? split_arguments(slot->text->str, args, names) : 0;
+		record->encloses = step->encloses;
+		record->duration_ns =
+			step->encloses ? record->time_ns - step->track->earliest_ns : 0;
+	} else if (step->kind == ST_RECORD_EXIT) {
+		record->how = step->how;
+		if (step->retval)
+			args[record->n_args++] = st_arg_from_text("retval", step->retval);
+	} else {
+		record->name = step->name;
+		record->count = step->lost;
+		if (step->arguments)
+			args[record->n_args++] =
+				(StArg){"message", ST_ARG_TEXT, .text = step->arguments};
+	}
+	st_record_put(recorder, record);
+}
+
+static void put_slot(const StFtraceWindow *window, const Slot *slot, StRecorder *recorder)
 {
 	const StFtraceStep *step = &slot->step;
 	StFtraceTrack *track = step->track;
-	StRecord record = {ST_RECORD(ST_RECORD_THREAD_NAME, settle_time(step), ST_ID_NONE,
-				     track->tid,
+	int64_t time_ns = settle_time(step);
+	StRecord record = {ST_RECORD(ST_RECORD_THREAD_NAME, time_ns, ST_ID_NONE, track->tid,
 				     track->tid == ST_ID_NONE ? track->home_cpu : step->cpu)};
 	track->has_records = true;
 	if (step->kind != ST_RECORD_MARK)
 		track->put_indent = step->kind == ST_RECORD_EXIT ? step->indent : -1;
+	/* A column may have only the start of a name, whereas the scheduler's events have it all.
+	 */
 	if (G_UNLIKELY(track->name != track->given)) {
 		record.name = track->given = track->name;
-		st_record_put(recorder, &record);
+		if (!window->sched || !st_sched_has_name(window->sched, track->tid))
+			st_record_put(recorder, &record);
+		record.name = NULL;
 	}
 
-	StArg args[MAX_ARGUMENTS];
-	char names[MAX_ARGUMENTS][8];
-	record.kind = step->kind;
-	record.how = step->how;
-	record.args = args;
-	record.name = NULL;
-	if (step->kind == ST_RECORD_ENTRY) {
-		record.location = (StLocation){.name = step->name, .binary = step->module};
-		record.n_args = step->arguments ? split_arguments(slot->text->str, args, names) : 0;
-		record.encloses = step->encloses;
-		record.duration_ns = step->encloses ? record.time_ns - track->earliest_ns : 0;
-	} else if (step->kind != ST_RECORD_EXIT) {
-		record.name = step->name;
-		record.count = step->lost;
-		if (step->arguments)
-			args[record.n_args++] =
-				(StArg){"message", ST_ARG_TEXT, .text = step->arguments};
-	} else if (step->retval) {
-		args[record.n_args++] = st_arg_from_text("retval", step->retval);
-	}
-	st_record_put(recorder, &record);
+	/* A task runs before it enters a call, but it leaves its CPU after the event that says so.
+	 */
+	if (window->sched && step->kind != ST_RECORD_MARK)
+		follow_scheduler(window->sched, slot, time_ns, recorder);
+	put_step(slot, &record, recorder);
+	if (window->sched && step->kind == ST_RECORD_MARK)
+		follow_scheduler(window->sched, slot, time_ns, recorder);
 }
 
 static void put_oldest(StFtraceWindow *window, StRecorder *recorder)
@@ -133,8 +175,8 @@ static void put_oldest(StFtraceWindow *window, StRecorder *recorder)
 	if (is_early_entry(&slot->step))
 		return;
 	for (const Slot *at = slot; at->caller;)
-		put_slot(at = slot_of(window, at->caller), recorder);
-	put_slot(slot, recorder);
+		put_slot(window, at = slot_of(window, at->caller), recorder);
+	put_slot(window, slot, recorder);
 }
 
 uint64_t st_ftrace_window_add(StFtraceWindow *window, const StFtraceStep *step,

@@ -1,13 +1,15 @@
 /*
- * The last steps of a function graph, held back so that each call can have exactly
- * the duration that ftrace printed. Timestamps have only microseconds, or are missing, whereas
- * durations have nanoseconds: a call's exit can show that it began later than its timestamp.
- * And with `tracing_thresh` there are only exits, so an entry must go before steps that came
- * earlier.
+ * Holds back the last steps of a function graph before they become records, for two reasons.
+ *
+ * Timestamps have only microseconds, or are missing, whereas durations have nanoseconds. So a
+ * call's exit can show that it began a little after its timestamp, and its entry is then moved. And
+ * with `tracing_thresh` the text has only exits, so an entry must be put before earlier steps.
+ *
+ * As steps leave, the scheduler's events among them give the tasks' states.
  */
 #pragma once
 
-#include "model/record.h"
+#include "read/sched.h"
 
 /*
  * Timestamps and durations are read from the clock apart, and both are rounded. Where they differ
@@ -41,14 +43,15 @@ typedef struct {
 	int64_t time_ns;     /* The earliest that it can be. */
 	int64_t duration_ns; /* Of an exit or an enclosing entry; -1 is unknown. */
 	uint64_t lost;
+	StSchedContext context; /* Of a mark. */
 	const char *name, *module;
 	const char *arguments, *retval;
 } StFtraceStep;
 
 typedef struct StFtraceWindow StFtraceWindow;
 
-/* `size` is a power of two. */
-StFtraceWindow *st_ftrace_window_new(size_t size);
+/* `size` is a power of two. `sched` outlives the window, and is NULL if the steps have no times. */
+StFtraceWindow *st_ftrace_window_new(size_t size, StSched *sched);
 void st_ftrace_window_free(StFtraceWindow *window);
 
 /* Returns the step's number. The oldest step is put if there is no room. */
