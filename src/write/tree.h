@@ -13,6 +13,13 @@ static inline int64_t st_sum(int64_t a, int64_t b)
 	return MIN((uint64_t)a + (uint64_t)b, (uint64_t)INT64_MAX);
 }
 
+/* `weight` times `factor`, rounded. Like a sum, it stops at INT64_MAX. */
+static inline int64_t st_scale(int64_t weight, double factor)
+{
+	long double product = (long double)weight * factor + 0.5L;
+	return product < (long double)INT64_MAX ? (int64_t)product : INT64_MAX;
+}
+
 typedef struct {
 	uint32_t parent;
 	uint32_t label : 31;

@@ -144,6 +144,16 @@ def test_the_picture_owns_up_to_gaps_and_unseen_ends(tmp_path):
     assert [lines[0] for lines in frames(svg) if "was not seen" in lines[-1]] == ["f"]
 
 
+def test_labels_are_short_and_folded_stacks_full_unless_asked(tmp_path):
+    name = "int Cart<int>::add(long)"
+    write(tmp_path, call(name, 0, 9))
+    for params, label in ({}, "Cart::add"), (dict(names="full"), name):
+        lines, frame = list(frames(sink("flamegraph", tmp_path, **params).stdout).items())[1]
+        assert (lines[0], lines[-1]) == ("Cart::add", f"full name: {name}")
+        assert "".join(frame.find(f"{SVG}text").itertext()) == label
+    assert folded(tmp_path) + folded(tmp_path, names="short") == [f"{name} 9", "Cart::add 9"]
+
+
 def test_a_trace_without_a_clock_says_its_unit(tmp_path):
     svg = sink("flamegraph", write(tmp_path, PROGRAM, unit="instructions")).stdout
     assert summary(svg) == "1000 instructions in all"

@@ -1,5 +1,8 @@
 """The flame graph's SVG in real browsers."""
 
+import json
+import urllib.parse
+
 import pytest
 
 import synthetic
@@ -61,18 +64,81 @@ def test_a_tall_graph_opens_at_its_root_with_the_search_box_in_sight(show, tmp_p
     })""")
 
 
-@pytest.mark.parametrize("query, marked, verdict", [
-    ("next", 2, "Matched 20.00%"),
-    ("^(run|next)$", 3, "Matched 60.00%"),
-    ("operator(", 1, "Matched 10.00%"),
-    ("absent", 0, "No match"),
-])
-def test_search_marks_frames_and_counts_nested_ones_once(show, program, query, marked, verdict):
+def search(page, query):
+    page.evaluate("(box => (box.focus(), box.select()))(document.getElementById('search'))")
+    page.type(query)
+    return page.text("#matched")
+
+
+def test_search_is_plain_text_unless_asked_and_counts_nested_frames_once(show, program):
     page = show(program)
     page.press("/")
-    page.type(query)
-    assert page.text("#matched") == verdict
-    assert page.evaluate("document.querySelectorAll('.match').length") == marked
+    assert page.evaluate("document.activeElement.id") == "search"
+    assert search(page, "NEXT") == "Matched 20.00% of all"
+    assert search(page, "operator(") == "Matched 10.00% of all"
+    assert search(page, "^(run|next)$") == "No match"
+    page.click("#regex")
+    assert page.text("#matched") == "Matched 60.00% of all"
+    assert page.texts(".match text") == ["next", "run", "next"]
+    assert search(page, "(") == "Not a regular expression"
+
+
+def test_a_search_in_a_zoom_finds_callers_and_says_what_its_shares_are_of(show, program):
+    page = show(program)
+    page.click("[data-span='3 300 100'] rect")
+    assert search(page, "run") == "Matched 100.00% of this zoom, 50.00% of all"
+    assert page.texts(".match.outer text") == ["run"]
+    assert search(page, "parse") == "Matched 0.00% of this zoom, 30.00% of all"
+
+
+def test_a_share_owns_up_to_frames_that_were_left_out(show, program):
+    assert search(show(program, max_frames=4), "next") == "Matched at least 10.00% of all"
+
+
+TYPES = "std::map<" + "std::vector<Parser>, " * 200 + "int>"
+SCOPE = "library::json_abi_v3_11_2::detail::input::lexer"
+
+
+@pytest.fixture(scope="module")
+def cxx(tmp_path_factory):
+    return write(tmp_path_factory.mktemp("cxx"), call(
+        "main", 0, 1000, call(f"{TYPES} {SCOPE}<{TYPES}>::scan_string<int>({TYPES})", 0, 150),
+        call("Less::operator()(Parser const&) const", 200, 300),
+        call("main::{lambda(int)#1}::operator()(int) const", 300, 350),
+        call("Text::operator[](int)", 400, 500), call("Parser::run()", 500, 800)))
+
+
+def test_a_frame_shows_its_functions_own_name_and_a_hover_its_figures(show, cxx):
+    page = show(cxx)
+    frame = "[data-span$=' 150']"
+    assert page.text(f"{frame} text") == f"{SCOPE}::scan_string"
+    box, label, scope = (page.box(f"{frame} {part}") for part in ("rect", "text", "tspan"))
+    assert box["left"] < scope["right"] < label["right"] <= box["right"]
+    page.hover(f"{frame} rect")
+    assert page.text("#figures") == "0.150 us (15.00%), self 0.150 us" and page.shows("#figures")
+    page.resize(375, 667)
+    page.wait("innerWidth == 375 && document.getElementById('bar').offsetHeight == "
+              "document.querySelector('foreignObject').height.baseVal.value")
+    page.hover(f"{frame} rect")
+    assert all(map(page.shows, ["#figures", "#search", "#regex", "#types"]))
+
+
+def test_search_agrees_with_the_report_and_leaves_types_out_unless_asked(show, cxx):
+    rows = json.loads(sink("report", cxx, format="json", focus="*operator()").stdout)["functions"]
+    assert sum(row["total"] for row in rows) == 150
+    page = show(cxx)
+    assert search(page, "operator()") == "Matched 15.00% of all"
+    assert search(page, "Parser") == "Matched 30.00% of all"
+    assert search(page, "vector") == "No match, except in types"
+    page.click("#types")
+    assert page.text("#matched") == "Matched 15.00% of all"
+
+
+def test_a_relative_source_url_starts_at_the_picture(show, program):
+    page = show(program, source_url="../code/{file}#L{line}")
+    page.click("[data-span='2 0 300'] rect")
+    assert page.evaluate("document.getElementById('source').href") == urllib.parse.urljoin(
+        page.evaluate("location.href"), "../code/src/parse.c#L12")
 
 
 def test_a_click_on_a_linked_frame_zooms_and_offers_the_source(show, program):

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "write/flamegraph/formats.h"
+#include "write/names.h"
 #include "write/profiles.h"
 
 static const StParamSpec params[] = {
@@ -65,9 +66,12 @@ static void write_svg(const StWriterContext *context, const StOutline *outline, 
 	if (run->interrupted)
 		g_string_append(caveats, "; interrupted before the end of the trace");
 
+	g_auto(GStrv) lines = st_run_list_caveats(run);
 	StSvgStyle style = {
 		.title = st_params_string(context->params, "title"),
-		.caveats = caveats->str,
+		.remarks = caveats->str,
+		.caveats = lines,
+		.names = st_writer_names(context, ST_FOR_LABEL),
 		.inverted = st_params_bool(context->params, "inverted"),
 		.max_frames = st_params_int(context->params, "max-frames"),
 	};
@@ -100,7 +104,8 @@ static bool finish(StWriter *writer, GError **error)
 			     "max-levels=0 keeps them whole",
 			     shape.max_levels);
 	if (is_folded)
-		st_folded_write(context->output, outline);
+		st_folded_write(context->output, outline, NULL,
+				st_writer_names(context, ST_FOR_PROGRAM));
 	else
 		write_svg(context, outline, profile->weight);
 	return true;

@@ -4,6 +4,7 @@
   const SVG = "http://www.w3.org/2000/svg";
   const HTML = "http://www.w3.org/1999/xhtml";
   const HINT = "Click a frame to zoom, Escape to zoom out, / to search.";
+  const FULL_NAME = "full name: ";
 
   const plot = document.getElementById("frames");
   const page = plot.ownerSVGElement;
@@ -13,30 +14,68 @@
   // In the order of the file: each frame is followed by those that stand on it.
   const frames = Array.from(plot.children, element => {
     const [row, start, width] = element.dataset.span.split(" ").map(Number);
-    const lines = element.querySelector("title").textContent.split("\n");
-    return { element, row, start, width, lines, shown: !element.classList.contains("hidden") };
+    const [name, figures, ...details] = element.querySelector("title").textContent.split("\n");
+    const fullName = details.at(-1)?.startsWith(FULL_NAME) && details.at(-1).slice(FULL_NAME.length);
+    const shown = !element.classList.contains("hidden");
+    return { element, row, start, width, name, fullName, figures, details, shown };
   });
   if (!frames.length) return;
   const byElement = new Map(frames.map(frame => [frame.element, frame]));
-  let focus = frames[0];
+  // A comparison's picture is wider than the run: the stacks that are gone lie beside it.
+  const run = { start: 0, width: Number(page.dataset.total) };
+  const whole = { row: 0, start: 0,
+    width: frames.reduce((sum, frame) => frame.row ? sum : sum + frame.width, 0) };
+  let focus = whole;
 
-  function add(parent, namespace, tag, attributes, text = "") {
+  function add(parent, tag, attributes, text = "", namespace = HTML) {
     const element = parent.appendChild(document.createElementNS(namespace, tag));
     for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
     element.textContent = text;
     return element;
   }
 
+  function addOption(id, text, title) {
+    const label = add(controls, "label", { title });
+    const option = add(label, "input", { id, type: "checkbox" });
+    label.append(text);
+    return option;
+  }
+
   // Last in the file is on top, where it stays while a tall graph scrolls.
   const header = page.appendChild(document.getElementById("header"));
-  const island = add(header, SVG, "foreignObject", { x: "30%", y: 6, width: "69%", height: 32 });
-  const controls = add(island, HTML, "div", { id: "controls" });
-  const source = add(controls, HTML, "a", { id: "source", target: "_blank", hidden: "" });
-  const reset = add(controls, HTML, "button", { id: "reset", hidden: "" }, "Reset zoom");
-  const matched = add(controls, HTML, "span", { id: "matched" });
-  const box = add(controls, HTML, "input",
-    { id: "search", type: "search", placeholder: "Search: text or regex", "aria-label": "Search" });
-  const status = add(page, SVG, "text", { id: "status", x: "1%", y: "100%", dy: -10 }, HINT);
+  const headerHeight = header.querySelector("rect").height.baseVal.value;
+  const island = add(header, "foreignObject", { y: headerHeight, width: "100%", height: 0 }, "", SVG);
+  const bar = add(island, "div", { id: "bar" });
+  const controls = add(bar, "div", { id: "controls" });
+  const box = add(controls, "input",
+    { id: "search", type: "search", placeholder: "Search", "aria-label": "Search" });
+  const isPattern = addOption("regex", "regex", "Take the text as a regular expression");
+  const inTypes = addOption("types", "in types", "Also search return types, parameters and templates");
+  inTypes.parentNode.hidden = !frames.some(frame => frame.fullName);
+  const matched = add(controls, "span", { id: "matched", role: "status" });
+  const source = add(controls, "a", { id: "source", target: "_blank", hidden: "" }, "View source");
+  const reset = add(controls, "button", { id: "reset", hidden: "" }, "Reset zoom");
+  const status = add(bar, "div", { id: "status" });
+  const fields = ["name", "figures", "details"].map(id => add(status, "span", { id }));
+
+  function grow(pixels, movesPlot) {
+    page.height.baseVal.value += pixels;
+    if (!movesPlot) return;
+    plot.y.baseVal.value += pixels;
+    if (scrollY) scrollBy(0, pixels);
+  }
+
+  // The bar wraps in a narrow window.
+  function fitBar() {
+    const more = bar.offsetHeight - island.height.baseVal.value;
+    island.height.baseVal.value += more;
+    grow(more, true);
+  }
+
+  function describe(frame) {
+    const texts = frame ? [frame.name, frame.figures, frame.details.join("  ·  ")] : ["", "", HINT];
+    fields.forEach((field, i) => Object.assign(field, { textContent: texts[i], hidden: !texts[i] }));
+  }
 
   function place(frame, left, width, isOuter) {
     const { element } = frame;
@@ -50,22 +89,13 @@
     element.classList.toggle("outer", isOuter);
   }
 
-  // The page grows for deep frames that a zoom reveals, and never shrinks under the pointer.
-  let rows = frames.reduce((most, frame) => frame.shown ? Math.max(most, frame.row + 1) : most, 0);
-  function makeRoom(row) {
-    const more = (row + 1 - rows) * rowHeight;
-    if (more <= 0) return;
-    rows = row + 1;
-    page.height.baseVal.value += more;
-    if (inverted) return;
-    plot.y.baseVal.value += more;
-    scrollBy(0, more);
-  }
+  const countRows = () =>
+    frames.reduce((most, frame) => frame.shown ? Math.max(most, frame.row + 1) : most, 0);
+  let rows = countRows();
 
   function zoom(target) {
-    focus = target;
+    focus = target.width === whole.width && !target.row ? whole : target;
     const middle = target.start + target.width / 2;
-    let deepest = 0;
     for (const frame of frames) {
       const left = 100 * (frame.start - target.start) / target.width;
       if (frame.row < target.row) {
@@ -74,47 +104,58 @@
       } else {
         place(frame, left, left >= 0 && left < 100 ? 100 * frame.width / target.width : 0, false);
       }
-      if (frame.shown) deepest = Math.max(deepest, frame.row);
     }
-    makeRoom(deepest);
+    // The page grows for deep frames that a zoom reveals, and never shrinks under the pointer.
+    const more = Math.max(countRows() - rows, 0);
+    rows += more;
+    grow(more * rowHeight, !inverted);
 
-    const link = target.element.querySelector("a");
-    reset.hidden = target === frames[0];
+    const link = target.element?.querySelector("a");
+    reset.hidden = focus === whole;
     source.hidden = !link;
-    source.textContent = "View source";
     if (link) source.href = link.getAttribute("href");
     search();
   }
 
-  // C++ names are full of regex syntax, so the text itself matches too.
-  function matcher(text) {
-    const lower = text.toLowerCase();
-    const literally = name => name.toLowerCase().includes(lower);
-    try {
-      const pattern = new RegExp(text, "i");
-      return name => literally(name) || pattern.test(name);
-    } catch {
-      return literally;
+  // Throws for a malformed pattern. A lambda's short name leaves out that it is an operator().
+  function matcher(text, withTypes) {
+    const pattern = new RegExp(isPattern.checked ? text : text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+    return ({ row, name, fullName }) => row > 0 && (pattern.test(name) ||
+      (/\{lambda#\d+\}$/.test(name) && pattern.test(`${name}::operator()`)) ||
+      Boolean(withTypes && fullName && pattern.test(fullName)));
+  }
+
+  // How much of `span` lies under the frames that were found. A match on a match adds nothing.
+  function share(found, span) {
+    let sum = 0;
+    let counted = span.start;
+    for (const frame of found) {
+      const end = Math.min(frame.start + frame.width, span.start + span.width);
+      sum += Math.max(end - Math.max(frame.start, counted), 0);
+      counted = Math.max(counted, end);
     }
+    return `${(100 * sum / (span.width || 1)).toFixed(2)}%`;
+  }
+
+  function verdict(found) {
+    if (!found.length)
+      return frames.some(matcher(box.value, true)) ? "No match, except in types" : "No match";
+    const shares = [`${share(found, run)} of ${"compared" in page.dataset ? "this run" : "all"}`];
+    if (focus !== whole) shares.unshift(`${share(found, focus)} of this zoom`);
+    return `Matched ${"partial" in page.dataset ? "at least " : ""}${shares.join(", ")}`;
   }
 
   function search() {
-    const matches = box.value ? matcher(box.value) : () => false;
-    const end = focus.start + focus.width;
-    let sum = 0;
-    let counted = focus.start; // Matches on a match add nothing.
-    for (const frame of frames) {
-      const isMatch = frame.row > 0 && matches(frame.lines[0]);
-      frame.element.classList.toggle("match", isMatch);
-      if (isMatch && frame.row >= focus.row && frame.start >= counted && frame.start < end) {
-        sum += frame.width;
-        counted = frame.start + frame.width;
-      }
+    let found = [];
+    try {
+      if (box.value) found = frames.filter(matcher(box.value, inTypes.checked));
+      matched.textContent = box.value && verdict(found);
+    } catch {
+      matched.textContent = "Not a regular expression";
     }
-    const share = `${(100 * sum / focus.width).toFixed(2)}%`;
-    matched.textContent = !box.value ? ""
-      : !sum ? "No match"
-      : `Matched ${share}${focus === frames[0] ? "" : " of this zoom"}`;
+    const marked = new Set(found);
+    for (const frame of frames) frame.element.classList.toggle("match", marked.has(frame));
+    fitBar();
   }
 
   const frameAt = event => byElement.get(event.target.closest(".frame"));
@@ -124,12 +165,10 @@
     event.preventDefault();
     zoom(frameAt(event));
   });
-  plot.addEventListener("mouseover", event => {
-    status.textContent = frameAt(event)?.lines.join("  ·  ") ?? HINT;
-  });
-  plot.addEventListener("mouseleave", () => { status.textContent = HINT; });
-  reset.addEventListener("click", () => zoom(frames[0]));
-  box.addEventListener("input", search);
+  plot.addEventListener("mouseover", event => describe(frameAt(event)));
+  plot.addEventListener("mouseleave", () => describe());
+  reset.addEventListener("click", () => zoom(whole));
+  controls.addEventListener("input", search);
   addEventListener("keydown", event => {
     const isFind = event.key === "/" || (event.key === "f" && (event.ctrlKey || event.metaKey));
     if (event.target === box) {
@@ -138,10 +177,15 @@
       event.preventDefault();
       box.focus({ preventScroll: true });
     } else if (event.key === "Escape") {
-      zoom(frames[0]);
+      zoom(whole);
     }
   });
+  addEventListener("resize", fitBar);
   addEventListener("scroll", () => header.setAttribute("transform", `translate(0 ${scrollY})`));
-  // The tip of a tall graph is mostly blank, so start at its root.
-  if (!inverted) addEventListener("load", () => scrollTo(0, page.height.baseVal.value));
+  describe();
+  addEventListener("load", () => {
+    fitBar();
+    // The tip of a tall graph is mostly blank, so start at its root.
+    if (!inverted) scrollTo(0, page.height.baseVal.value);
+  });
 })();

@@ -3,9 +3,10 @@
 
 typedef struct {
 	StOutput *output;
-	GString *stack; /* Each name has a semicolon after it. */
-	GArray *starts; /* In `stack`, of each level's name. */
-	StSlots names;
+	StNameForm form;
+	GString *stack;	  /* Each name has a semicolon after it. */
+	GArray *starts;	  /* In `stack`, of each level's name. */
+	StSlots names[2]; /* By label: those of this run, and those of a comparison's gone part. */
 } Folded;
 
 static void name_clear(char **name)
@@ -14,40 +15,73 @@ static void name_clear(char **name)
 }
 
 /* The format has no escapes, so what its readers would misread is replaced. */
-static char *fold_name(const char *name)
+char *st_folded_name(const char *name)
 {
-	g_autofree char *text = g_strdelimit(st_text_printable(name), ";", ':');
+	char *text = g_strdelimit(st_text_printable(name), ";", ':');
 	/* flamegraph.pl takes a line that ends in two numbers for a comparison. */
 	char *blank = strrchr(text, ' ');
 	if (blank && !blank[1 + strspn(blank + 1, "0123456789.")])
 		*blank = '_';
-	return g_strconcat(text, ";", NULL);
+	return text;
+}
+
+static inline void enter(Folded *folded, StSlots *names, const StOutlineFrame *frame)
+{
+	char **name = st_slots_get(names, frame->label);
+	if (!*name)
+		*name = st_folded_name(frame->function
+					       ? st_function_name(frame->function, folded->form)
+					       : frame->name);
+	g_string_truncate(folded->stack, g_array_index(folded->starts, size_t, frame->depth));
+	g_string_append_c(g_string_append(folded->stack, *name), ';');
+	g_array_set_size(folded->starts, frame->depth + 2);
+	g_array_index(folded->starts, size_t, frame->depth + 1) = folded->stack->len;
+}
+
+static inline void write_line(Folded *folded, const int64_t *weights, size_t n_weights)
+{
+	char *at = st_output_reserve(folded->output,
+				     folded->stack->len + n_weights * (ST_PUT_MAX_BYTES + 1));
+	at = st_put_bytes(at, folded->stack->str, folded->stack->len - 1);
+	for (size_t i = 0; i < n_weights; i++)
+		at = st_put_i64(ST_PUT_LITERAL(at, " "), weights[i]);
+	st_output_advance(folded->output, ST_PUT_LITERAL(at, "\n"));
 }
 
 static void write_frame(void *data, const StOutlineFrame *frame)
 {
 	Folded *folded = data;
-	char **name = st_slots_get(&folded->names, frame->label);
-	if (!*name)
-		*name = fold_name(frame->name);
-	g_string_truncate(folded->stack, g_array_index(folded->starts, size_t, frame->depth));
-	g_string_append(folded->stack, *name);
-	g_array_set_size(folded->starts, frame->depth + 2);
-	g_array_index(folded->starts, size_t, frame->depth + 1) = folded->stack->len;
-	if (!frame->self)
-		return;
-
-	char *at = st_output_reserve(folded->output, folded->stack->len + ST_PUT_MAX_BYTES + 1);
-	at = ST_PUT_LITERAL(st_put_bytes(at, folded->stack->str, folded->stack->len - 1), " ");
-	st_output_advance(folded->output, ST_PUT_LITERAL(st_put_i64(at, frame->self), "\n"));
+	enter(folded, &folded->names[0], frame);
+	if (frame->self)
+		write_line(folded, &frame->self, 1);
 }
 
-void st_folded_write(StOutput *output, const StOutline *outline)
+static void write_change(void *data, const StOutlineFrame *frame, const StChange *change)
+{
+	Folded *folded = data;
+	bool is_gone_part = st_change_is_in_gone_part(change);
+	enter(folded, &folded->names[is_gone_part], frame);
+	int64_t weights[2] = {frame->self, 0};
+	if (!is_gone_part) {
+		weights[0] = st_scale(1, change->self_before);
+		weights[1] = frame->self;
+	}
+	if (weights[0] || weights[1])
+		write_line(folded, weights, 2);
+}
+
+void st_folded_write(StOutput *output, const StOutline *outline, const StComparison *comparison,
+		     StNameForm names)
 {
 	g_autoptr(GString) stack = g_string_new(NULL);
 	g_autoptr(GArray) starts = g_array_new(FALSE, TRUE, sizeof(size_t));
-	Folded folded = {output, stack, g_array_set_size(starts, 1)};
-	st_slots_init(&folded.names, sizeof(char *), (GDestroyNotify)name_clear);
-	st_outline_walk(outline, write_frame, &folded);
-	st_slots_clear(&folded.names);
+	Folded folded = {output, names, stack, g_array_set_size(starts, 1)};
+	for (size_t i = 0; i < G_N_ELEMENTS(folded.names); i++)
+		st_slots_init(&folded.names[i], sizeof(char *), (GDestroyNotify)name_clear);
+	if (comparison)
+		st_comparison_walk(comparison, write_change, &folded);
+	else
+		st_outline_walk(outline, write_frame, &folded);
+	for (size_t i = 0; i < G_N_ELEMENTS(folded.names); i++)
+		st_slots_clear(&folded.names[i]);
 }

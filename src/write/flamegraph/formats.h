@@ -1,17 +1,26 @@
-/* The two forms of a flame graph. */
+/* The two forms in which a flame graph is written: folded stacks, and an SVG picture. */
 #pragma once
 
 #include "base/output.h"
-#include "write/outline.h"
+#include "write/flamegraph/comparison.h"
 
-void st_folded_write(StOutput *output, const StOutline *outline);
+/* A name as folded stacks spell it. Free it. */
+char *st_folded_name(const char *name);
+/* With a `comparison`, each line has the baseline's weight and then this run's. */
+void st_folded_write(StOutput *output, const StOutline *outline, const StComparison *comparison,
+		     StNameForm names);
 
 typedef struct {
 	const char *title;
-	const char *unit;    /* Of the weights, in the plural; NULL is nanoseconds. */
-	const char *caveats; /* Shown under the title: "; 2 gaps; ...", or "". */
+	const char *unit;     /* Of the weights, in the plural; NULL is nanoseconds. */
+	const char *remarks;  /* They follow the total, under the title: "; 2 gaps; ...", or "". */
+	char *const *caveats; /* Lines of warning. The list ends with NULL. */
+	StNameForm names;     /* Of the labels. A tooltip has both forms. */
 	bool inverted;
 	uint64_t max_frames; /* 0 is no limit. */
+	/* If set, frames are coloured by their change, and the legend ends with `basis`. */
+	const StComparison *comparison;
+	const char *basis;
 } StSvgStyle;
 
 void st_svg_write(StOutput *output, const StOutline *outline, const StSvgStyle *style);
