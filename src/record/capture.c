@@ -1,6 +1,9 @@
 #include "record/capture.h"
 
+#include <sys/statvfs.h>
+
 #include "base/locate.h"
+#include "hooks/ctf/trace.h"
 
 static bool parse_size(const char *text, uint64_t *bytes, GError **error)
 {
@@ -33,6 +36,8 @@ StCapture *st_capture_new(const StParams *params, char **argv, GError **error)
 		.program_path = *argv ? g_find_program_in_path(*argv) : NULL,
 		.argv = g_strdupv(argv),
 		.environment = g_get_environ(),
+		.origin_ns = (int64_t)(st_ctf_clock_ns(CLOCK_REALTIME) -
+				       st_ctf_clock_ns(CLOCK_MONOTONIC)),
 		.incomplete = g_ptr_array_new_with_free_func(g_free),
 	};
 	static const char *const no_directories[] = {NULL};
@@ -50,6 +55,14 @@ void st_capture_free(StCapture *capture)
 	g_strfreev(capture->argv);
 	g_free(capture->program_path);
 	g_free(capture);
+}
+
+uint64_t st_capture_count_free_bytes(const StCapture *capture)
+{
+	struct statvfs disk;
+	if (statvfs(capture->workspace->draft, &disk))
+		return 0;
+	return (uint64_t)disk.f_bavail * disk.f_frsize;
 }
 
 void st_capture_set_variable(StCapture *capture, const char *name, const char *value)

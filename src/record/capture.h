@@ -20,6 +20,13 @@ typedef struct {
 	int status;		/* As wait() gives it, once `has_ended`. */
 	bool has_ended;
 	int64_t start_ns, end_ns; /* Of the recording, on CLOCK_MONOTONIC. */
+	/*
+	 * What the leader's trace calls time 0 of that clock, since 1970. A leader with another
+	 * idea of it sets it by the end of its `stop`, so that `record`'s own traces line up.
+	 */
+	int64_t origin_ns;
+	bool counts_instructions; /* The leader sets it if its times are no nanoseconds. */
+	bool has_run_out_of_room; /* A recorder was stopped early, or cut short, by the disk. */
 	GPtrArray *incomplete;	  /* Sentences. */
 } StCapture;
 
@@ -27,6 +34,9 @@ typedef struct {
 StCapture *st_capture_new(const StParams *params, char **argv, GError **error);
 void st_capture_free(StCapture *capture);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StCapture, st_capture_free)
+
+/* On the output's file system; 0 where that does not tell. */
+uint64_t st_capture_count_free_bytes(const StCapture *capture);
 
 /* Sets a variable of the program's environment, or with a NULL `value` removes it. */
 void st_capture_set_variable(StCapture *capture, const char *name, const char *value);

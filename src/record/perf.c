@@ -131,9 +131,18 @@ static bool start(StActiveRecorder *recorder, GError **error)
 	for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
 		add(argv, "%s", fixed[i]);
 	add_event(argv, capture);
+	if (st_params_bool(capture->params, "waits")) {
+		add(argv, "--clockid=monotonic");
+		/* A program that we start has its switches taken from its exec() on, by --waits. */
+		if (st_params_given(capture->params, "pid") ||
+		    st_params_given(capture->params, "cpu"))
+			add(argv, "--switch-events");
+	}
 	add_target(argv, capture->params, capture->pid);
 	g_ptr_array_add(argv, NULL);
 
+	/* The times in perf.data are read as they are. */
+	recorder->capture->origin_ns = 0;
 	StWorkspace *workspace = capture->workspace;
 	if (!st_workspace_start_server(workspace, (const char *const *)argv->pdata, error))
 		return false;

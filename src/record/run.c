@@ -1,21 +1,26 @@
 #include "record/run.h"
 
-#include <sys/statvfs.h>
+#include <fcntl.h>
 #include <sys/wait.h>
 
 #include "base/folder.h"
 #include "base/overlap.h"
+#include "record/children.h"
+#include "record/companion.h"
 #include "record/program.h"
 #include "record/recorders.h"
 #include "record/sum-up.h"
 
 /* What the buffers may still hold once the disk is found to be filling up. */
 #define DISK_RESERVE_BYTES ((uint64_t)1 << 30)
+/* Enough for the trace that says what the recording lacks. */
+#define LAST_WORDS_BYTES (256 << 10)
 
 typedef struct {
 	StCapture *capture;
 	StActiveRecorder *recorders; /* The leader first. */
 	size_t n_recorders;
+	StFolder *folder;
 	sigset_t mask; /* The one that the command was given. */
 } Run;
 
@@ -73,17 +78,11 @@ static bool stop(Run *run, bool for_room, GError **error)
 	return true;
 }
 
-/* 0 where the file system does not tell. */
-static uint64_t count_free_bytes(const Run *run)
-{
-	struct statvfs disk;
-	if (statvfs(run->capture->workspace->draft, &disk))
-		return 0;
-	return (uint64_t)disk.f_bavail * disk.f_frsize;
-}
-
 static bool needs_room(const Run *run)
 {
+	/* A flight recorder writes nothing until it stops. */
+	if (st_params_bool(run->capture->params, "flight-recorder"))
+		return false;
 	for (size_t i = 0; i < run->n_recorders; i++)
 		if (run->recorders[i].is_recording && run->recorders[i].class->needs_room)
 			return true;
@@ -94,9 +93,13 @@ static bool stop_for_room(Run *run, GError **error)
 {
 	g_autoptr(StNotes) notes = st_notes_new();
 	st_notes_add(notes,
-		     "the disk is nearly full: the recording stops here, and the program runs "
-		     "on; --flight-recorder would keep the last moments instead");
+		     "the disk is nearly full: the recording stops here, and the program runs on");
 	st_notes_print(notes);
+	run->capture->has_run_out_of_room = true;
+	st_capture_add_incomplete(
+		run->capture,
+		"%s was stopped before the program ended, since the disk was nearly full",
+		run->recorders->class->needs_room ? "the recording" : "a part of the recording");
 	return stop(run, true, error);
 }
 
@@ -116,11 +119,24 @@ static bool poll_recorders(Run *run, int number)
 	return is_taken;
 }
 
+static void note_end(StCapture *capture)
+{
+	capture->has_ended = true;
+	/* With --pid or --cpu, the program only says how long to record. */
+	if (st_params_given(capture->params, "pid") || st_params_given(capture->params, "cpu"))
+		return;
+	if (WIFSIGNALED(capture->status))
+		st_capture_add_incomplete(capture, "the program was ended by signal %d (%s)",
+					  WTERMSIG(capture->status),
+					  g_strsignal(WTERMSIG(capture->status)));
+	st_children_look_for(capture);
+}
+
 /* Even if a recorder fails, the program runs to its end. */
 static bool follow(Run *run, StProgram *program, GError **error)
 {
 	StCapture *capture = run->capture;
-	uint64_t reserve_bytes = MIN(DISK_RESERVE_BYTES, count_free_bytes(run) / 2);
+	uint64_t reserve_bytes = MIN(DISK_RESERVE_BYTES, st_capture_count_free_bytes(capture) / 2);
 	if (!st_program_start(program, &capture->status, error))
 		return false;
 
@@ -129,16 +145,17 @@ static bool follow(Run *run, StProgram *program, GError **error)
 		int number = st_program_await_signal(program);
 		if (!poll_recorders(run, number) && number)
 			kill(program->pid, number);
-		if (ok && needs_room(run) && count_free_bytes(run) < reserve_bytes)
+		if (ok && needs_room(run) && st_capture_count_free_bytes(capture) < reserve_bytes)
 			ok = stop_for_room(run, error);
 	}
-	capture->has_ended = true;
+	note_end(capture);
 	return ok && stop(run, false, error);
 }
 
 static bool trace(Run *run, GError **error)
 {
 	StCapture *capture = run->capture;
+	st_children_mark(capture);
 	if (!prepare(run, error))
 		return false;
 	if (!capture->program) {
@@ -157,17 +174,47 @@ static bool trace(Run *run, GError **error)
 	return start(run, error) && follow(run, program, error);
 }
 
+static void keep_after_kill(void *data)
+{
+	Run *run = data;
+	StWorkspace workspace = {.draft = st_folder_draft_path(run->folder)};
+	run->capture->workspace = &workspace;
+	run->capture->end_ns = g_get_monotonic_time() * 1000;
+	st_capture_add_incomplete(run->capture, "`record` was killed before the program ended");
+	st_companion_write_incomplete(run->capture, NULL);
+	st_folder_commit(run->folder, NULL);
+	run->capture->workspace = NULL;
+}
+
+/* Returns a descriptor that holds room on the disk until it is closed, or -1. */
+static int hold_room(const StCapture *capture)
+{
+	g_autofree char *path = g_build_filename(capture->workspace->draft, ".room", NULL);
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd >= 0) {
+		unlink(path);
+		posix_fallocate(fd, 0, LAST_WORDS_BYTES);
+	}
+	return fd;
+}
+
 static bool write_recording(Run *run, GError **error)
 {
 	StCapture *capture = run->capture;
-	g_autoptr(StFolder) folder = open_output(capture->params, error);
+	g_autoptr(StFolder) folder = run->folder = open_output(capture->params, error);
 	if (!folder)
 		return false;
-	capture->workspace =
-		st_workspace_new(folder, run->recorders->class->is_always_readable, error);
+	capture->workspace = st_workspace_new(
+		st_folder_draft_path(folder),
+		run->recorders->class->is_always_readable ? keep_after_kill : NULL, run, error);
 	if (!capture->workspace)
 		return false;
+
+	int room = hold_room(capture);
 	bool ok = trace(run, error);
+	if (room >= 0)
+		close(room);
+	ok = ok && st_companion_write_incomplete(capture, error);
 	g_clear_pointer(&capture->workspace, st_workspace_free);
 	return ok && st_folder_commit(folder, error);
 }

@@ -42,16 +42,23 @@ static char *describe_loss(const StContents *contents)
 	return g_strdup("an unknown number");
 }
 
-static void note_counts(const StParams *params, const StContents *contents, StNotes *notes)
+static void note_counts(const StCapture *capture, const StContents *contents, StNotes *notes)
 {
+	const StParams *params = capture->params;
 	bool samples = st_params_bool(params, "sample");
-	g_autofree char *lost = describe_loss(contents);
-	/* Overwriting is the purpose of a flight recorder, and is not counted. */
-	bool is_flight = st_params_bool(params, "flight-recorder");
-	st_notes_add(notes, "recorded %" PRIu64 " %s in %s, %s lost%s",
-		     samples ? contents->n_samples : contents->n_events,
-		     samples ? "samples" : "events", st_params_string(params, "path"), lost,
-		     is_flight ? " besides those that were overwritten" : "");
+	g_autoptr(GString) line = g_string_new(NULL);
+	g_string_printf(line, "recorded %" PRIu64 " %s in %s",
+			samples ? contents->n_samples : contents->n_events,
+			samples ? "samples" : "events", st_params_string(params, "path"));
+	/* "0 lost" would pass an incomplete recording off as whole. */
+	if (contents->n_lost_events || contents->n_uncounted_losses || !capture->incomplete->len) {
+		g_autofree char *lost = describe_loss(contents);
+		g_string_append_printf(line, ", %s lost", lost);
+		/* Overwriting is the purpose of a flight recorder, and is not counted. */
+		if (st_params_bool(params, "flight-recorder"))
+			g_string_append(line, " besides those that were overwritten");
+	}
+	st_notes_add(notes, "%s", line->str);
 }
 
 bool st_sum_up(StActiveRecorder *recorders, size_t n_recorders, GError **error)
@@ -64,9 +71,8 @@ bool st_sum_up(StActiveRecorder *recorders, size_t n_recorders, GError **error)
 		return false;
 
 	g_autoptr(StNotes) notes = st_notes_new();
-	contents.n_uncounted_losses += capture->incomplete->len;
 	if (!contents.is_unknown)
-		note_counts(capture->params, &contents, notes);
+		note_counts(capture, &contents, notes);
 	for (size_t i = 0; i < capture->incomplete->len; i++)
 		st_notes_add(notes, "the recording is incomplete: %s",
 			     (const char *)capture->incomplete->pdata[i]);

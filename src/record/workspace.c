@@ -6,16 +6,18 @@
 #include <grp.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/draft.h"
 
 #define POLL_US 5000
-#define PATIENCE_S 5
+#define PATIENCE_MS 5000
 
 /* The command sends its server's id, and 0 once that has ended. The channel closes with it. */
-G_GNUC_NORETURN static void watch(const StWorkspace *workspace, StFolder *to_keep, int channel)
+G_GNUC_NORETURN static void watch(const StWorkspace *workspace, void (*keep)(void *), void *data,
+				  int channel)
 {
 	setsid();
 	pid_t server = 0;
@@ -24,12 +26,15 @@ G_GNUC_NORETURN static void watch(const StWorkspace *workspace, StFolder *to_kee
 
 	if (server > 0) {
 		kill(server, SIGTERM);
-		for (int i = 0; i < PATIENCE_S * G_USEC_PER_SEC / POLL_US && !kill(server, 0); i++)
+		for (int i = 0; i < PATIENCE_MS * 1000 / POLL_US && !kill(server, 0); i++)
 			g_usleep(POLL_US);
 		kill(-server, SIGKILL);
 	}
 	st_remove_tree(workspace->home);
-	if (server >= 0 && !(to_keep && st_folder_commit(to_keep, NULL)))
+	st_remove_tree(workspace->memory);
+	if (server >= 0 && keep)
+		keep(data);
+	if (server >= 0)
 		st_remove_tree(workspace->draft);
 	_exit(0);
 }
@@ -39,7 +44,8 @@ static void tell_watcher(const StWorkspace *workspace, pid_t server)
 	send(workspace->watcher_channel, &server, sizeof(server), MSG_NOSIGNAL);
 }
 
-StWorkspace *st_workspace_new(StFolder *folder, bool keeps_draft, GError **error)
+StWorkspace *st_workspace_new(const char *draft, void (*keep)(void *data), void *data,
+			      GError **error)
 {
 	/* Not TMPDIR: a socket's path holds 107 bytes, and another user may have to reach it. */
 	char home[] = "/tmp/bt2-stacktrace-XXXXXX";
@@ -48,31 +54,40 @@ StWorkspace *st_workspace_new(StFolder *folder, bool keeps_draft, GError **error
 		return NULL;
 	}
 
+	g_autofree char *memory = g_build_filename("/dev/shm", strrchr(home, '/'), NULL);
 	int ends[2];
-	StWorkspace workspace = {
-		.home = home, .draft = st_folder_draft_path(folder), .uid = geteuid()};
+	StWorkspace workspace = {.home = home,
+				 .memory = mkdir(memory, 0700) ? home : memory,
+				 .draft = draft,
+				 .uid = geteuid()};
 	workspace.watcher = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
 	if (workspace.watcher < 0) {
 		st_fail_errno(error, "cannot start a process");
+		rmdir(workspace.memory);
 		rmdir(home);
 		return NULL;
 	}
 	close(ends[workspace.watcher ? 1 : 0]);
 	if (!workspace.watcher)
-		watch(&workspace, keeps_draft ? folder : NULL, ends[1]);
+		watch(&workspace, keep, data, ends[1]);
 	workspace.watcher_channel = ends[0];
 	workspace.home = g_strdup(home);
+	workspace.memory = g_strdup(workspace.memory);
+	/* What the user preloads is meant for the program. */
+	workspace.environment = g_environ_unsetenv(g_get_environ(), "LD_PRELOAD");
 	return g_memdup2(&workspace, sizeof(workspace));
 }
 
 void st_workspace_free(StWorkspace *workspace)
 {
-	st_workspace_stop_server(workspace, SIGTERM, PATIENCE_S);
+	st_workspace_stop_server(workspace, SIGTERM, PATIENCE_MS);
 	/* An orderly end: the draft is its owner's affair. */
 	tell_watcher(workspace, -1);
 	shutdown(workspace->watcher_channel, SHUT_WR);
 	waitpid(workspace->watcher, NULL, 0);
 	close(workspace->watcher_channel);
+	g_strfreev(workspace->environment);
+	g_free(workspace->memory);
 	g_free(workspace->home);
 	g_free(workspace);
 }
@@ -80,7 +95,8 @@ void st_workspace_free(StWorkspace *workspace)
 bool st_workspace_lend(StWorkspace *workspace, uid_t uid, GError **error)
 {
 	workspace->uid = uid;
-	if (chown(workspace->home, uid, uid) || chown(workspace->draft, uid, uid))
+	if (chown(workspace->home, uid, uid) || chown(workspace->memory, uid, uid) ||
+	    chown(workspace->draft, uid, uid))
 		return st_fail_errno(error,
 				     "root records through the user id %u, which cannot be given "
 				     "the output directory; choose another, or record as an "
@@ -114,12 +130,8 @@ static bool spawn(StWorkspace *workspace, const char *const *argv, int input, bo
 	if (log < 0)
 		return st_fail_errno(error, "cannot write %s", path);
 
-	g_auto(GStrv) environment =
-		g_environ_setenv(g_get_environ(), "LTTNG_HOME", workspace->home, TRUE);
-	/* What the user preloads is meant for the program. */
-	environment = g_environ_unsetenv(environment, "LD_PRELOAD");
 	bool started =
-		g_spawn_async_with_fds(workspace->draft, (char **)argv, environment,
+		g_spawn_async_with_fds(workspace->draft, (char **)argv, workspace->environment,
 				       G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD,
 				       enter_workspace, workspace, pid, input, log, log, error);
 	close(log);
@@ -182,7 +194,7 @@ static int take_back(const char *path, const struct stat *status G_GNUC_UNUSED,
 	return lchown(path, geteuid(), getegid());
 }
 
-int st_workspace_stop_server(StWorkspace *workspace, int signal_number, int patience_s)
+int st_workspace_stop_server(StWorkspace *workspace, int signal_number, int patience_ms)
 {
 	pid_t server = workspace->server;
 	if (!server)
@@ -191,9 +203,9 @@ int st_workspace_stop_server(StWorkspace *workspace, int signal_number, int pati
 	/* Its children become ours, so that they too can be waited for. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	kill(server, signal_number);
-	int64_t deadline_us = g_get_monotonic_time() + (int64_t)patience_s * G_USEC_PER_SEC;
+	int64_t deadline_us = g_get_monotonic_time() + (int64_t)patience_ms * 1000;
 	while (st_workspace_server_is_running(workspace) &&
-	       (!patience_s || g_get_monotonic_time() < deadline_us))
+	       (!patience_ms || g_get_monotonic_time() < deadline_us))
 		g_usleep(POLL_US);
 	kill(-server, SIGKILL);
 	tell_watcher(workspace, 0);

@@ -45,8 +45,8 @@ def perf():
 
 
 def counts(result):
-    found = re.search(r"recorded (\d+) \w+ in .*, (?:more than )?(\d+) lost", result.stderr)
-    return int(found[1]), int(found[2])
+    found = re.search(r"recorded (\d+) \w+ in \S(?:.*, (?:more than )?(\d+) lost)?", result.stderr)
+    return int(found[1]), found[2] and int(found[2])
 
 
 def processes_of(home):
@@ -94,16 +94,13 @@ def test_sixteen_busy_threads_lose_nothing(cli, root):
     assert lost == 0 and 800034 < recorded < 800200 and "early" not in result.stderr
 
 
-@pytest.mark.parametrize("flags", [[], ["--per-process"]])
-def test_a_death_inside_an_event_is_told_or_kept_to_its_process(cli, root, flags):
+@pytest.mark.parametrize("flags", [[], ["--per-process"], ["--flight-recorder"]])
+def test_a_death_inside_an_event_costs_the_other_processes_nothing(cli, root, flags):
     faulty = build(cli.directory / "faulty", "faulty-event.c", f"-I{PROGRAMS}", "-llttng-ust",
                    flags=())
     result = cli("record", *SMALL, *flags, "-e", "faulty:*", "taskset", "-c", ONE_CPU,
                  "sh", "-c", '"$0"; "$1"', faulty, root / "recorded")
-    if flags:
-        assert cli.shown("trace") == ["main(leaf)"]
-    else:
-        assert "an unknown number lost" in result.stderr and "1 CPU ends early" in result.stderr
+    assert cli.shown("trace") == ["main(leaf)"] and "incomplete" not in result.stderr
 
 
 def test_the_loss_is_the_one_that_babeltrace_reports(cli, root):
@@ -190,7 +187,7 @@ def test_a_signal_ends_the_program_and_keeps_the_trace(cli, root, number, send):
                            preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
     send(process.pid, number)
     assert process.wait(TIMEOUT_S) == -number
-    assert "0 lost" in process.communicate()[1]
+    assert f"incomplete: the program was ended by signal {number}" in process.communicate()[1]
     assert cli.shown("trace") == ["main[cut](linger[cut])"]
     assert_clean(home)
 

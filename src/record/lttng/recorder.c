@@ -5,26 +5,25 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "record/executable.h"
-#include "record/lttng-streams.h"
+#include "record/lttng/salvage.h"
 #include "record/recorders.h"
 
 #define KIB ((uint64_t)1 << 10)
 #define MIB ((uint64_t)1 << 20)
 
-/*
- * Root's daemon would serve the whole machine, and record other programs too. So root's runs under
- * an id that distributions reserve and give to no one; root's program can still reach it.
- */
-#define DAEMON_UID 65533
+#define OLDEST_VERSION "2.13"
+#define IDLE_TIMEOUT_MS 1000
 #define START_TIMEOUT_S 30
-#define STOP_TIMEOUT_S 5
+/* All is saved by then. A daemon whose ring has a torn event would never end by itself. */
+#define STOP_TIMEOUT_MS 300
 
 /* The daemon's own directory is the draft, whatever that is named and whoever may search there. */
 #define OUTPUT_URL "--set-url=file:///proc/self/cwd"
 /* Not for ever: a daemon that can no longer write must not hang the program. */
 #define BLOCKING "--blocking-timeout=20s"
-#define MAP_EVENTS "lttng_ust_statedump:*,lttng_ust_lib:*,lttng_ust_dl:*"
+#define MAP_EVENTS "lttng_ust_statedump:*,lttng_ust_lib:*"
 #define MAP_BUFFER_BYTES (4 * MIB)
 
 static const StParamSpec params[] = {
@@ -37,6 +36,11 @@ static const StParamSpec params[] = {
 	 .help = "LTTng contexts besides vpid, vtid, ip and procname, such as pid_ns."},
 	{0},
 };
+
+typedef struct {
+	StSalvage *salvage;
+	size_t n_stillborn;
+} Lttng;
 
 typedef struct {
 	const char *name, *library, *events;
@@ -71,6 +75,20 @@ static const Provider *chosen_hooks(const StActiveRecorder *recorder)
 	return recorder->leads ? find_provider(hook_providers, name) : NULL;
 }
 
+static bool check_version(GError **error)
+{
+	g_autofree char *text = NULL;
+	if (!g_spawn_sync(NULL, (char *[]){"lttng-sessiond", "--version", NULL}, NULL,
+			  G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &text, NULL,
+			  NULL, NULL))
+		return st_fail(error, ST_ERROR_UNSUPPORTED,
+			       "lttng-sessiond is not found: install lttng-tools");
+	return !g_ascii_isdigit(*text) || strverscmp(g_strstrip(text), OLDEST_VERSION) >= 0 ||
+	       st_fail(error, ST_ERROR_UNSUPPORTED,
+		       "LTTng %s is too old: recording with it needs " OLDEST_VERSION " or later",
+		       text);
+}
+
 static bool check(StActiveRecorder *recorder, GError **error)
 {
 	const StCapture *capture = recorder->capture;
@@ -85,27 +103,41 @@ static bool check(StActiveRecorder *recorder, GError **error)
 				       "--events takes malloc, locks, tracef or PROVIDER:EVENT, "
 				       "such as '%s:*'",
 				       *name);
-	g_autofree char *daemon = g_find_program_in_path("lttng-sessiond");
-	return daemon || st_fail(error, ST_ERROR_UNSUPPORTED,
-				 "lttng-sessiond is not found: install lttng-tools");
+	return check_version(error);
+}
+
+/* The daemon and the program meet in LTTNG_HOME, unless one of the others names a shared place. */
+static void keep_private(char ***environment, const char *home)
+{
+	static const char *const places[] = {"LTTNG_RUNDIR", "LTTNG_UST_APP_PATH",
+					     "LTTNG_UST_CTL_PATH"};
+	for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
+		*environment = g_environ_unsetenv(*environment, places[i]);
+	*environment = g_environ_setenv(*environment, "LTTNG_HOME", home, TRUE);
 }
 
 static bool prepare(StActiveRecorder *recorder, GError **error)
 {
 	StCapture *capture = recorder->capture;
-	st_capture_set_variable(capture, "LTTNG_HOME", capture->workspace->home);
+	StWorkspace *workspace = capture->workspace;
+	keep_private(&workspace->environment, workspace->home);
+	/* LTTng 2.15 would write CTF 2, which Babeltrace 2.0 cannot read. */
+	workspace->environment = g_environ_setenv(
+		workspace->environment, "LTTNG_SESSIOND_DEFAULT_TRACE_FORMAT", "ctf-1.8", TRUE);
+
+	keep_private(&capture->environment, workspace->home);
 	st_capture_set_variable(capture, "LTTNG_UST_ALLOW_BLOCKING", "1");
 	/* After the default 3 s, which large buffers can take, main() would start unrecorded. */
 	st_capture_set_variable(capture, "LTTNG_UST_REGISTER_TIMEOUT", "120000");
 
+	if (!st_capture_preload_own(capture, "libbt2-stacktrace-guard.so", error))
+		return false;
 	const Provider *hooks = chosen_hooks(recorder);
 	if (hooks && hooks->library)
 		st_capture_preload(capture, hooks->library);
 	else if (hooks && !st_capture_preload_own(capture, "libbt2-stacktrace-hooks.so", error))
 		return false;
-	/* The last keeps a program that closes every descriptor from closing the tracer's. */
-	st_capture_preload(capture,
-			   "liblttng-ust-fork.so.1:liblttng-ust-dl.so.1:liblttng-ust-fd.so.1");
+	st_capture_preload(capture, "liblttng-ust-fork.so.1:liblttng-ust-fd.so.1");
 	for (const char *const *name = st_params_strings(capture->params, "events"); *name;
 	     name++) {
 		const Provider *provider = find_provider(extra_providers, *name);
@@ -125,7 +157,8 @@ static bool start_daemon(const StCapture *capture, GError **error)
 {
 	StWorkspace *workspace = capture->workspace;
 	const char *argv[] = {"lttng-sessiond", "--no-kernel", NULL};
-	if ((!geteuid() && !st_workspace_lend(workspace, DAEMON_UID, error)) ||
+	/* Root's daemon would serve the whole machine. Root's program can still reach another's. */
+	if ((!geteuid() && !st_workspace_lend(workspace, ST_BORROWED_UID, error)) ||
 	    !st_workspace_start_server(workspace, argv, error))
 		return false;
 
@@ -159,30 +192,35 @@ static uint64_t choose_buffer_bytes(const StCapture *capture)
 				    ? count_buffers()
 				    : (uint64_t)CPU_COUNT(&usable);
 	uint64_t memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-	uint64_t bytes = st_params_bool(capture->params, "flight-recorder") ? 16 * MIB : 64 * MIB;
+	bool is_flight = st_params_bool(capture->params, "flight-recorder");
+	uint64_t bytes = is_flight ? 16 * MIB : 64 * MIB;
 	while (bytes > 16 * MIB && bytes * n_usable > 512 * MIB)
 		bytes /= 2;
 	while (bytes > MIB && bytes * count_buffers() > memory_bytes / 8)
 		bytes /= 2;
+	/* A flight recorder's buffers must fit on the disk. */
+	uint64_t free_bytes = st_capture_count_free_bytes(capture);
+	while (is_flight && free_bytes && bytes > 64 * KIB && bytes * n_usable > free_bytes / 2)
+		bytes /= 2;
 	return bytes;
 }
 
-static bool create_session(const StCapture *capture, uint64_t buffer_bytes, GError **error)
+/* Containers give /dev/shm 64 MiB. Buffers that do not fit would record nothing. */
+static char *choose_ring_directory(const StWorkspace *workspace, uint64_t buffer_bytes)
 {
-	const char *options[3] = {0}, **option = options;
-	if (st_params_bool(capture->params, "flight-recorder"))
-		*option++ = "--snapshot";
-
-	/* Containers give /dev/shm 64 MiB. Buffers that do not fit would record nothing. */
 	struct statvfs shm;
-	g_autofree char *elsewhere = g_strdup_printf("--shm-path=%s", capture->workspace->home);
-	if (statvfs("/dev/shm", &shm) || (buffer_bytes + 2 * MAP_BUFFER_BYTES) * count_buffers() >
-						 (uint64_t)shm.f_bavail * shm.f_frsize / 2)
-		*option = elsewhere;
-	return LTTNG(capture, error, "create", "stacktrace", OUTPUT_URL, options[0], options[1]);
+	bool fits = !statvfs(workspace->memory, &shm) &&
+		    (buffer_bytes + 2 * MAP_BUFFER_BYTES) * count_buffers() <=
+			    (uint64_t)shm.f_bavail * shm.f_frsize / 2;
+	return g_build_filename(fits ? workspace->memory : workspace->home, "rings", NULL);
 }
 
-/* Sub-buffers are small, because a thread that is killed inside an event takes its own along. */
+static bool create_session(const StCapture *capture, const char *rings, GError **error)
+{
+	return LTTNG(capture, error, "create", "stacktrace", OUTPUT_URL, "--shm-path", rings,
+		     st_params_bool(capture->params, "flight-recorder") ? "--snapshot" : NULL);
+}
+
 static bool add_channel(const StCapture *capture, const char *name, uint64_t bytes,
 			const char *events, GError **error)
 {
@@ -239,10 +277,78 @@ static bool start(StActiveRecorder *recorder, GError **error)
 	bool maps_apart = st_params_bool(capture->params, "flight-recorder");
 	g_autofree char *events = list_events(recorder, !maps_apart);
 	uint64_t bytes = choose_buffer_bytes(capture);
-	return start_daemon(capture, error) && create_session(capture, bytes, error) &&
+	g_autofree char *rings = choose_ring_directory(capture->workspace, bytes);
+	((Lttng *)recorder->state)->salvage = st_salvage_new(rings);
+	return start_daemon(capture, error) && create_session(capture, rings, error) &&
 	       add_channel(capture, "calls", bytes, events, error) &&
 	       (!maps_apart || add_channel(capture, "maps", MAP_BUFFER_BYTES, MAP_EVENTS, error)) &&
 	       add_contexts(capture, error) && LTTNG(capture, error, "start");
+}
+
+static void poll(StActiveRecorder *recorder)
+{
+	/* A process's own rings are removed soon after it ends. */
+	if (st_params_bool(recorder->capture->params, "per-process"))
+		st_salvage_watch(((Lttng *)recorder->state)->salvage);
+}
+
+static bool is_disk_full(const StCapture *capture)
+{
+	struct statvfs disk;
+	return !statvfs(capture->workspace->draft, &disk) && disk.f_blocks &&
+	       (uint64_t)disk.f_bavail * disk.f_frsize < MIB;
+}
+
+static void mend(StActiveRecorder *recorder)
+{
+	StCapture *capture = recorder->capture;
+	Lttng *lttng = recorder->state;
+	bool is_full = is_disk_full(capture);
+	StSalvageResult result = st_salvage_finish(lttng->salvage, capture->workspace->draft,
+						   capture->end_ns, is_full);
+	if (result.origin_ns && recorder->leads)
+		capture->origin_ns = result.origin_ns;
+	lttng->n_stillborn = result.n_stillborn;
+
+	if (result.n_blocked)
+		st_capture_add_incomplete(
+			capture,
+			"the recording of %zu CPU%s ends early: a thread died halfway through an "
+			"event, and other processes filled the buffer behind it; record with "
+			"--per-process or a larger --buffer-size",
+			result.n_blocked, result.n_blocked == 1 ? "" : "s");
+	bool is_cut = result.n_cut || result.n_unreadable;
+	if ((is_cut && is_disk_full(capture)) || (is_full && (is_cut || result.n_stillborn))) {
+		capture->has_run_out_of_room = true;
+		st_capture_add_incomplete(capture,
+					  "the disk was full before all events were saved");
+	} else if (is_cut) {
+		st_capture_add_incomplete(
+			capture,
+			"the recording of %zu CPU%s ends early: LTTng did not save its last events",
+			result.n_cut, result.n_cut == 1 ? "" : "s");
+	}
+}
+
+/*
+ * `lttng stop` would wait for ever if a thread died between filling a sub-buffer and waking the
+ * daemon. So wait only while the daemon makes progress: what it leaves is salvaged.
+ */
+static bool stop_session(const StCapture *capture, const StSalvage *salvage, GError **error)
+{
+	if (!st_salvage_has_rings(salvage) || st_params_bool(capture->params, "flight-recorder"))
+		return LTTNG(capture, error, "stop");
+	if (!LTTNG(capture, error, "stop", "--no-wait"))
+		return false;
+	uint64_t least = UINT64_MAX;
+	for (int idle_ms = 0; least && idle_ms < IDLE_TIMEOUT_MS; idle_ms++) {
+		g_usleep(1000);
+		uint64_t n_ready = st_salvage_count_ready(salvage);
+		if (n_ready < least)
+			idle_ms = 0;
+		least = MIN(least, n_ready);
+	}
+	return true;
 }
 
 static bool stop(StActiveRecorder *recorder, GError **error)
@@ -251,23 +357,19 @@ static bool stop(StActiveRecorder *recorder, GError **error)
 	if (!st_workspace_server_is_running(capture->workspace))
 		return st_workspace_blame_server(capture->workspace, "lttng-sessiond ended early",
 						 error);
-	if (!LTTNG(capture, error, "stop") || (st_params_bool(capture->params, "flight-recorder") &&
-					       !LTTNG(capture, error, "snapshot", "record")))
+	StSalvage *salvage = ((Lttng *)recorder->state)->salvage;
+	st_salvage_watch(salvage);
+	if (!stop_session(capture, salvage, error))
 		return false;
-	st_workspace_stop_server(capture->workspace, SIGTERM, STOP_TIMEOUT_S);
-
-	/* A process's own streams end when it does. */
-	size_t n_cut = st_params_bool(capture->params, "per-process")
-			       ? 0
-			       : st_lttng_count_cut_streams(capture->workspace->draft, "calls",
-							    capture->end_ns);
-	if (n_cut)
-		st_capture_add_incomplete(
-			recorder->capture,
-			"the recording of %zu CPU%s ends early: a thread was ended halfway "
-			"through an event; if other processes ran on after that thread, record "
-			"with --per-process",
-			n_cut, n_cut == 1 ? "" : "s");
+	if (st_params_bool(capture->params, "flight-recorder") &&
+	    !LTTNG(capture, error, "snapshot", "record")) {
+		if (!is_disk_full(capture))
+			return false;
+		g_clear_error(error);
+	}
+	st_salvage_watch(salvage);
+	st_workspace_stop_server(capture->workspace, SIGTERM, STOP_TIMEOUT_MS);
+	mend(recorder);
 	return true;
 }
 
@@ -276,11 +378,27 @@ static void advise(StActiveRecorder *recorder, const StContents *contents, StNot
 	const StCapture *capture = recorder->capture;
 	if (contents->n_lost_events)
 		st_notes_add(notes, "to lose fewer events, raise --buffer-size");
+	size_t n_stillborn = ((const Lttng *)recorder->state)->n_stillborn;
+	if (capture->has_run_out_of_room)
+		st_notes_add(notes, st_params_bool(capture->params, "flight-recorder")
+					    ? "to fit on this disk, lower --buffer-size"
+					    : "--flight-recorder would keep the last moments "
+					      "instead, in the room that there is");
+	else if (n_stillborn)
+		st_notes_add(notes,
+			     "%zu process%s killed while LTTng was starting in %s, before any call",
+			     n_stillborn, n_stillborn == 1 ? " was" : "es were",
+			     n_stillborn == 1 ? "it" : "them");
 	if (recorder->leads && !contents->n_function_events && !capture->incomplete->len) {
 		g_autofree char *reason =
 			st_executable_explain_silence(capture->executable, capture->program);
 		st_notes_add(notes, "no calls were recorded: %s", reason);
 	}
+}
+
+static void clear(StActiveRecorder *recorder)
+{
+	g_clear_pointer(&((Lttng *)recorder->state)->salvage, st_salvage_free);
 }
 
 const StRecorderClass st_lttng_recorder = {
@@ -293,9 +411,12 @@ const StRecorderClass st_lttng_recorder = {
 	.joins_for = "events",
 	/* On a full disk, LTTng would block the program and lose the trace's metadata. */
 	.needs_room = true,
+	.state_bytes = sizeof(Lttng),
+	.clear = clear,
 	.check = check,
 	.prepare = prepare,
 	.start = start,
+	.poll = poll,
 	.stop = stop,
 	.advise = advise,
 };

@@ -1,0 +1,115 @@
+#include "record/waits/locks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "hooks/waits/queue.h"
+
+/* A thread may be pre-empted between taking a message's time and showing the message. */
+#define SETTLING_NS 100000000
+/* After this long, the thread that took an entry and never filled it must have been killed. */
+#define PATIENCE_NS 1000000000
+
+static const char *const cause_names[] = {
+	[ST_WAIT_MUTEX] = "mutex",
+	[ST_WAIT_RWLOCK] = "rwlock",
+	[ST_WAIT_CONDITION] = "condition",
+	[ST_WAIT_JOIN] = "join",
+};
+
+struct StLocks {
+	StWaitQueue *queue;
+	uint64_t tail;
+	int64_t tail_since_ns;
+	GArray *pending; /* Of StWaitMessage. */
+};
+
+StLocks *st_locks_new(const char *path, GError **error)
+{
+	StWaitQueue *queue = MAP_FAILED;
+	int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	/* With its room claimed, a full disk cannot become a SIGBUS in the program. */
+	if (fd >= 0 && !(errno = posix_fallocate(fd, 0, sizeof(*queue))))
+		queue = mmap(NULL, sizeof(*queue), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (queue == MAP_FAILED)
+		st_fail_errno(error, "cannot write %s", path);
+	if (fd >= 0)
+		close(fd);
+	if (queue == MAP_FAILED)
+		return NULL;
+	StLocks locks = {queue, .pending = g_array_new(FALSE, FALSE, sizeof(StWaitMessage))};
+	return g_memdup2(&locks, sizeof(locks));
+}
+
+void st_locks_free(StLocks *locks)
+{
+	munmap(locks->queue, sizeof(*locks->queue));
+	g_array_unref(locks->pending);
+	g_free(locks);
+}
+
+/* Takes every message that is ready, and frees the entries up to the first that is not. */
+static void empty_queue(StLocks *locks, int64_t now_ns)
+{
+	const uint64_t taken = UINT64_MAX;
+	StWaitQueue *queue = locks->queue;
+	uint64_t first = locks->tail, count = MIN(queue->head - first, ST_WAIT_QUEUE_LENGTH);
+	for (uint64_t number = first; number - first < count; number++) {
+		StWaitQueueEntry *entry = &queue->entries[number % ST_WAIT_QUEUE_LENGTH];
+		if (entry->ready == number + 1) {
+			g_array_append_val(locks->pending, entry->message);
+			entry->ready = taken ^ number;
+		}
+		bool is_abandoned = number == first && now_ns - locks->tail_since_ns > PATIENCE_NS;
+		if (number == locks->tail && (entry->ready == (taken ^ number) || is_abandoned))
+			locks->tail++;
+	}
+	if (locks->tail != first || !count)
+		locks->tail_since_ns = now_ns;
+	queue->tail = locks->tail;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+	int64_t first = ((const StWaitMessage *)a)->time_ns;
+	int64_t second = ((const StWaitMessage *)b)->time_ns;
+	return (first > second) - (first < second);
+}
+
+static void write_message(StCtfStream *stream, const StWaitMessage *message)
+{
+	/* The program can write anything into the queue. */
+	if (message->cause >= G_N_ELEMENTS(cause_names) || message->time_ns < 0)
+		return;
+	StCtfValue pid = {message->pid}, tid = {message->tid}, object = {message->object};
+	StCtfValue cause = {.text = cause_names[message->cause]}, unknown = {-1};
+	uint64_t time = MAX((uint64_t)message->time_ns, stream->last);
+	if (!message->is_over)
+		ST_CTF_PUT(stream, ST_CTF_WAIT, time, pid, tid, cause, object);
+	else if (message->waker_tid)
+		ST_CTF_PUT(stream, ST_CTF_WAKE, time, pid, tid, pid, {message->waker_tid}, cause,
+			   object, {time - message->released_ns});
+	else
+		ST_CTF_PUT(stream, ST_CTF_WAKE, time, pid, tid, unknown, unknown, cause, object,
+			   {0});
+}
+
+void st_locks_drain(StLocks *locks, StCtfStream *stream, bool is_last)
+{
+	int64_t now_ns = (int64_t)st_ctf_clock_ns(CLOCK_MONOTONIC);
+	empty_queue(locks, now_ns);
+	g_array_sort(locks->pending, compare_times);
+	int64_t settled_ns =
+		is_last ? (int64_t)st_ctf_clock_ns(CLOCK_MONOTONIC) : now_ns - SETTLING_NS;
+	const StWaitMessage *messages = (const StWaitMessage *)locks->pending->data;
+	size_t count = 0;
+	while (count < locks->pending->len && messages[count].time_ns <= settled_ns)
+		write_message(stream, &messages[count++]);
+	g_array_remove_range(locks->pending, 0, count);
+}
+
+uint64_t st_locks_count_lost(const StLocks *locks)
+{
+	return locks->queue->n_lost;
+}
