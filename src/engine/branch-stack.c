@@ -114,7 +114,9 @@ static inline void enter(StThread *thread, StEvent *event, const StOpenCall *lik
 
 static void enter_at(StThread *thread, const StCodePlace *place, StHow begin, StOpenCall like)
 {
-	enter(thread, &(StEvent){.function = function_of(thread, place), .begin = begin}, &like);
+	StEvent event = {
+		.function = function_of(thread, place), .begin = begin, .call_kind = like.kind};
+	enter(thread, &event, &like);
 }
 
 static StOpenCall leave(StThread *thread, StHow end)
@@ -163,7 +165,9 @@ static uint32_t find_landing(StThread *thread, uint32_t depth, const StCodePlace
 	uint32_t marked = search(thread, depth, set_jump_to, to);
 	if (marked && !search(thread, marked - 1, set_jump_to, to))
 		return marked;
-	uint32_t found = marked ? marked : to->bounded ? search(thread, depth, runs, to) : 0;
+	uint32_t found = marked;
+	if (!found && to->bounded)
+		found = search(thread, depth, runs, to);
 	if (found && search(thread, found - 1, runs, to))
 		st_match_doubt_recursion(thread, found);
 	return found;
@@ -268,7 +272,7 @@ static void put_unmatched_return(StThread *thread, const StBranch *branch)
 	} else if (to->bounded) {
 		switch_stack(thread, to);
 	} else {
-		StOpenCall left = leave(thread, ST_SEEN);
+		StOpenCall left = leave(thread, ST_INFERRED);
 		if (is_entry(&left))
 			enter_at(thread, to, ST_INFERRED, left);
 		else if (!thread->depth)
@@ -297,6 +301,7 @@ static void put_entry(StThread *thread, const StBranch *branch)
 	tick(thread, branch);
 	bool is_syscall = branch->kind == ST_BRANCH_SYSCALL;
 	StOpenCall like = {
+		.kind = is_syscall ? ST_CALL_SYSTEM : ST_CALL_INTERRUPT,
 		.role = branch->to.function ? ROLE_ENTRY : ROLE_UNTRACED,
 		.call_site = is_syscall && branch->return_address ? branch->return_address
 								  : branch->from.address,
@@ -389,6 +394,32 @@ static void put_resume(StThread *thread, const StBranch *branch)
 		go_on(thread, branch, top ? expected : 0);
 }
 
+/* The tracer knows that a call was left without returning. */
+static void put_unwind(StThread *thread, const StBranch *branch)
+{
+	uint32_t depth = thread->depth;
+	if (branch->to.address)
+		depth = search(thread, depth, returns_to, &branch->to);
+	if (!depth)
+		return;
+	tick(thread, branch);
+	st_stack_unwind(thread, depth - 1, ST_UNWOUND);
+	/* The outermost call has no return address, and nothing can enclose it. */
+	thread->is_rooted |= !thread->depth && !branch->to.address;
+}
+
+/* A call that began before the records that we have. */
+static void put_open(StThread *thread, const StBranch *branch)
+{
+	tick(thread, branch);
+	bool is_function = branch->call_kind == ST_CALL_FUNCTION;
+	enter_at(thread, &branch->to, ST_INFERRED,
+		 (StOpenCall){.kind = branch->call_kind,
+			      .role = is_function ? ROLE_CALL : ROLE_ENTRY,
+			      .address = branch->from.address,
+			      .call_site = branch->return_address});
+}
+
 void st_branch_apply(StThread *thread, const StBranch *branch)
 {
 	StBranchState *state = &thread->branches;
@@ -418,8 +449,17 @@ void st_branch_apply(StThread *thread, const StBranch *branch)
 	case ST_BRANCH_RESUME:
 		put_resume(thread, branch);
 		break;
-	default:
+	case ST_BRANCH_JUMP:
 		put_jump(thread, branch);
+		break;
+	case ST_BRANCH_UNWIND:
+		put_unwind(thread, branch);
+		break;
+	case ST_BRANCH_OPEN:
+		put_open(thread, branch);
+		break;
+	case ST_BRANCH_KINDS:
+		g_assert_not_reached();
 	}
 	st_stack_advance(thread, branch->time_ns);
 }

@@ -140,14 +140,21 @@ static bool pauses_in_stub(StThread *thread, const StBranch *branch)
 
 void st_branch_put(StThread *thread, const StRecord *record)
 {
+	StBranchState *state = &thread->branches;
+	/* Each packet states the open calls again, for a reader that starts there. */
+	if (record->branch == ST_BRANCH_OPEN && state->has_branched)
+		return;
+	state->has_branched = record->branch != ST_BRANCH_OPEN;
+
 	StBranch branch;
+	branch.call_kind = record->opened_kind;
 	branch.kind = record->branch;
 	branch.time_ns = CLAMP(record->time_ns, -ST_TIME_LIMIT_NS, ST_TIME_LIMIT_NS);
-	branch.return_address = record->return_address;
+	branch.return_address = st_record_return_address(record);
 	find_place(thread, &record->location, &branch.from);
 	find_place(thread, &record->target, &branch.to);
 
-	if (G_UNLIKELY(thread->branches.is_held)) {
+	if (G_UNLIKELY(state->is_held)) {
 		if (pauses_in_stub(thread, &branch) || follow_held(thread, &branch))
 			return;
 		release(thread);

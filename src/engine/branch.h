@@ -1,4 +1,4 @@
-/* Calls from the branches of a hardware trace. docs/hardware.md gives the rules. */
+/* Calls from the branches of a hardware trace or an emulator. docs/hardware.md gives the rules. */
 #pragma once
 
 #include "model/event.h"
@@ -30,6 +30,7 @@ typedef struct {
 	int64_t time_ns;
 	StCodePlace from, to;
 	uint64_t return_address;
+	StCallKind call_kind; /* Of ST_BRANCH_OPEN. */
 } StBranch;
 
 /* A thread's state between its branches. A gap clears it. */
@@ -40,6 +41,7 @@ typedef struct {
 	bool is_held;
 	uint32_t hops;
 
+	bool has_branched; /* Since the start or a gap; ST_BRANCH_OPEN does not count. */
 	bool is_paused, has_changed;
 	uint64_t paused_at;
 	uint64_t interrupted_at; /* Where execution goes on after a signal handler that returned. */

@@ -16,7 +16,7 @@ static inline bool is_only_an_address(const StLocation *location)
 static inline bool can_be_compact(const StRecord *record)
 {
 	if (record->kind == ST_RECORD_BRANCH) {
-		if (!is_only_an_address(&record->target))
+		if (!is_only_an_address(&record->target) || record->opened_kind)
 			return false;
 	} else if (record->kind == ST_RECORD_ENTRY || record->kind == ST_RECORD_EXIT) {
 		if (record->n_args || record->encloses || record->call_kind || record->duration_ns)
@@ -94,7 +94,7 @@ static void put(StRecorder *recorder, const StRecord *record)
 	if (record->kind == ST_RECORD_BRANCH) {
 		compact->branch = record->branch;
 		compact->target = record->target.address;
-		compact->return_address = record->return_address;
+		compact->return_address = st_record_return_address(record);
 	} else {
 		compact->how = record->how;
 		compact->call_site = record->call_site;

@@ -24,7 +24,8 @@ const char *const st_branch_names[ST_BRANCH_KINDS] = {
 	[ST_BRANCH_RETURN] = "return", [ST_BRANCH_SYSCALL] = "syscall",
 	[ST_BRANCH_SYSRET] = "sysret", [ST_BRANCH_INTERRUPT] = "interrupt",
 	[ST_BRANCH_IRET] = "iret",     [ST_BRANCH_PAUSE] = "pause",
-	[ST_BRANCH_RESUME] = "resume",
+	[ST_BRANCH_RESUME] = "resume", [ST_BRANCH_UNWIND] = "unwind",
+	[ST_BRANCH_OPEN] = "open",
 };
 
 const char *const st_time_unit_names[ST_TIME_UNITS] = {

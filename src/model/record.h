@@ -53,6 +53,8 @@ typedef enum {
 	ST_BRANCH_IRET,
 	ST_BRANCH_PAUSE,  /* Tracing stops at `from` with nothing lost that was to be traced... */
 	ST_BRANCH_RESUME, /* ...and goes on at `to`. */
+	ST_BRANCH_UNWIND, /* The call that would return to `to`, or the innermost, never will. */
+	ST_BRANCH_OPEN,	  /* A call that is open already. Ignored after any other branch. */
 	ST_BRANCH_KINDS
 } StBranchKind;
 
@@ -166,6 +168,8 @@ typedef struct {
 		};
 		struct {
 			StBranchKind branch;
+			StCallKind opened_kind; /* Of ST_BRANCH_OPEN. */
+			uint64_t length; /* Of the instruction: in place of `return_address`. */
 			StLocation target;
 			uint64_t return_address; /* The instruction after the branch; 0 is unknown.
 						  */
@@ -196,6 +200,12 @@ typedef struct {
 /* Starts a record: `StRecord record = {ST_RECORD(ST_RECORD_EXEC, now, pid, tid, cpu)};` */
 #define ST_RECORD(kind_, time_ns_, pid_, tid_, cpu_) \
 	.kind = (kind_), .time_ns = (time_ns_), .pid = (pid_), .tid = (tid_), .cpu = (cpu_)
+
+/* Of a branch, which may give it in either of two ways; 0 is unknown. */
+static inline uint64_t st_record_return_address(const StRecord *branch)
+{
+	return branch->length ? branch->location.address + branch->length : branch->return_address;
+}
 
 /* Public names, by value. */
 extern const char *const st_how_names[ST_HOWS];

@@ -69,6 +69,8 @@ static const StField branch[] = {
 	{"to_name", ST_FIELD_STRING, AT(target.name)},
 	{"to_binary", ST_FIELD_STRING, AT(target.binary)},
 	{"return_address", ST_FIELD_ADDRESS, AT(return_address)},
+	{"length", ST_FIELD_COUNT, AT(length)},
+	{"call_kind", ST_FIELD_ENUMERATION, AT(opened_kind), .names = st_call_kind_names, .n_names = ST_CALL_KINDS},
 	TRACK,
 	{0},
 };
