@@ -1,0 +1,42 @@
+/* A virtual CPU. In user mode there is one for each thread of the program. */
+#pragma once
+
+#include "hooks/qemu/thread.h"
+
+typedef struct {
+	StGuestEdge edge;
+	uint64_t executed; /* Instructions that `clock` does not count yet. */
+	StGuestThread *thread;
+	_Atomic uint64_t *clock; /* Instructions: the thread's own, or the whole machine's. */
+
+	/* User mode. */
+	uint64_t call_stack_pointer; /* At the call that is under way; 0 is unknown. */
+	struct StLanding *landing;   /* NULL unless a jump waits for the stack pointer. */
+
+	/* System mode. */
+	unsigned index;
+	bool has_reached_kernel;
+	uint64_t old_task,
+		new_task;      /* These identify the tasks of a switch that is under way, ... */
+	uint32_t switch_depth; /* ... which ends when the call at this depth returns. */
+	uint64_t next_poll;
+	StQemuRegister pc;
+} StGuestCpu;
+
+static inline uint64_t st_guest_cpu_now(StGuestCpu *cpu)
+{
+	if (G_LIKELY(!st_session.counts_instructions))
+		return st_ctf_now(&st_session.trace);
+	uint64_t executed = cpu->executed;
+	cpu->executed = 0;
+	return *cpu->clock += executed;
+}
+
+/* A time before all branches to come, for the records that explain them. */
+static inline uint64_t st_guest_time_before(const _Atomic uint64_t *clock)
+{
+	return st_session.counts_instructions ? *clock - 1 : st_ctf_now(&st_session.trace);
+}
+
+/* Instruction clocks start here, so that there is a time before. */
+#define ST_GUEST_FIRST_TIME 1

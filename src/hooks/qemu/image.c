@@ -1,0 +1,71 @@
+#include "hooks/qemu/image.h"
+
+#include "hooks/qemu/session.h"
+#include "symbols/catalog.h"
+#include "symbols/symbols.h"
+
+static StGuestImage *image_new(const char *path)
+{
+	static uint64_t count;
+	StGuestImage *image = g_new0(StGuestImage, 1);
+	image->path = g_canonicalize_filename(path, NULL);
+	image->id = ++count << 48;
+	return image;
+}
+
+StGuestImage *st_guest_image_open_elf(const char *path, GError **error)
+{
+	StImage *elf =
+		st_image_open(&(StImageSearch){NULL, (const char *[]){NULL}}, path, NULL, error);
+	if (!elf)
+		return NULL;
+	StGuestImage *image = image_new(path);
+	image->elf = elf;
+	image->build_id = st_image_build_id(elf);
+	return image;
+}
+
+StGuestImage *st_guest_image_open_listing(const char *path, GError **error)
+{
+	StSymtab *listing = st_symtab_from_listing(path, error);
+	if (!listing)
+		return NULL;
+	StGuestImage *image = image_new(path);
+	image->listing = listing;
+	return image;
+}
+
+bool st_guest_selects(const char *name)
+{
+	static StCatalog *catalog; /* It demangles. */
+	if (!st_session_selects_functions())
+		return true;
+	if (!name)
+		return false;
+	if (!catalog)
+		catalog = st_catalog_new(
+			st_params_new((const StParamSpec *[]){st_naming_params, NULL}, NULL, NULL),
+			NULL);
+	return st_function_matches(st_catalog_intern(catalog, &(StLocation){.name = name}, NULL),
+				   (const char *const *)st_session.functions->pdata);
+}
+
+StGuestPlace st_guest_image_describe(const StGuestImage *image, uint64_t address)
+{
+	if (!image)
+		return (StGuestPlace){.is_selected = st_guest_selects(NULL)};
+	const StSymbol *symbol = st_symtab_find(
+		image->elf ? st_image_borrow_symtab(image->elf) : image->listing, address);
+	uint64_t start = symbol ? symbol->start : 0;
+	if (!symbol && image->elf)
+		start = st_image_function_start(image->elf, address);
+
+	bool is_known = symbol || start;
+	bool is_cold = symbol && symbol->name[st_symbol_hot_length(symbol->name)];
+	return (StGuestPlace){
+		.function = is_known ? start ^ image->id : 0,
+		.is_start = is_known && start == address && !is_cold,
+		.is_selected = st_guest_selects(symbol ? symbol->name : NULL),
+		.is_in_image = true,
+	};
+}
