@@ -33,6 +33,15 @@ static const struct {
 	{"report",
 	 EXAMPLE("report trace")
 	 EXAMPLE("report trace --format json -o report.json")},
+	{"tree",
+	 EXAMPLE("tree trace")
+	 EXAMPLE("tree trace --inverted --min-share 5%")
+	 EXAMPLE("tree trace --focus 'parse*' --format json")},
+	{"calls",
+	 EXAMPLE("calls trace -o calls.csv")
+	 EXAMPLE("calls trace --format jsonl --min-duration 1ms")},
+	{"pprof",
+	 EXAMPLE("pprof trace -o profile.pb.gz")},
 	{"viewer",
 	 EXAMPLE("viewer trace -o trace-viewer")
 	 EXAMPLE("viewer trace -o trace-viewer --overwrite --part-duration 100ms")},

@@ -27,3 +27,18 @@ StNameForm st_writer_names(const StWriterContext *context, StAudience audience)
 				: st_params_is(context->params, "names", "short");
 	return is_short ? ST_NAMES_SHORT : ST_NAMES_FULL;
 }
+
+void st_names_append_place(GString *out, const StFunction *function)
+{
+	size_t start = out->len;
+	const char *parts[] = {function->category, st_text_basename(function->binary),
+			       st_text_basename(function->file)};
+	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+		if (*parts[i])
+			st_text_append_printable(
+				g_string_append(out, out->len > start ? ", " : " ("), parts[i]);
+	if (*function->file && function->line)
+		g_string_append_printf(out, ":%u", function->line);
+	if (out->len > start)
+		g_string_append_c(out, ')');
+}

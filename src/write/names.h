@@ -20,3 +20,6 @@ typedef enum {
 } StAudience;
 
 StNameForm st_writer_names(const StWriterContext *context, StAudience audience);
+
+/* What tells a function from others of its name, as printable text: " (server, parse.c:12)". */
+void st_names_append_place(GString *out, const StFunction *function);

@@ -6,14 +6,17 @@
 import struct
 
 PLACE = "string name; string binary; string file; u64 line; string url;"
+ARGS = "u64 n; struct { string name; string value; string type; } args[n];"
 EVENTS = {
-    "entry": PLACE,
-    "exit": PLACE,
+    "entry": PLACE + ARGS,
+    "exit": PLACE + ARGS,
     "sample": "string name; u64 count; u64 period_ns; string problem; u64 n; "
               f"struct {{ {PLACE} }} frames[n];",
-    "mark": "string name; u64 n; struct { string name; string value; string type; } args[n];",
+    "mark": "string name;" + ARGS,
     "gap": "string reason;",
     "thread_name": "string name;",
+    "incomplete": "string reason;",
+    "filtered": "string description;",
 }
 METADATA = """/* CTF 1.8 */
 typealias integer { size = 64; align = 8; } := u64;
@@ -42,11 +45,16 @@ def _place(name, binary="", file="", line=0, url=""):
     return _pack(name, binary, file, line, url)
 
 
-def call(name, start, end, *inner, tid=1, **place):
+def _args(args):
+    """Each is (name, value, type)."""
+    return _pack(len(args)) + b"".join(_pack(*arg) for arg in args)
+
+
+def call(name, start, end, *inner, tid=1, args=(), results=(), **place):
     """With None for `start` or `end`, that record is missing. `inner` calls take its thread."""
-    return ([(start, "entry", tid, _place(name, **place))] * (start is not None)
+    return ([(start, "entry", tid, _place(name, **place) + _args(args))] * (start is not None)
             + [(time, kind, tid, data) for records in inner for time, kind, _, data in records]
-            + [(end, "exit", tid, _place(name, **place))] * (end is not None))
+            + [(end, "exit", tid, _place(name, **place) + _args(results))] * (end is not None))
 
 
 def calls_lasting(name, durations, **place):
@@ -64,9 +72,7 @@ def sample(time, stack, count=1, period=0, problem="", event="cpu-clock", tid=1)
 
 
 def mark(time, name, *args, tid=1):
-    """Each of `args` is (name, value, type)."""
-    data = _pack(name, len(args)) + b"".join(_pack(*arg) for arg in args)
-    return [(time, "mark", tid, data)]
+    return [(time, "mark", tid, _pack(name) + _args(args))]
 
 
 def say(time, text, tid=1):
@@ -79,6 +85,12 @@ def gap(time, tid=1):
 
 def thread(tid, name):
     return [(0, "thread_name", tid, _pack(name))]
+
+
+def caveats(time):
+    """The recorder says that it stopped early, and that it left calls out."""
+    return [(time, "incomplete", 1, _pack("the disk was full")),
+            (time, "filtered", 1, _pack("calls under 1us were left out"))]
 
 
 def hostile():

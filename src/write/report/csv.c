@@ -1,6 +1,7 @@
 /* The report as CSV (RFC 4180), in which no text from a trace can act as a formula. */
 #include <inttypes.h>
 
+#include "base/csv.h"
 #include "write/report/model.h"
 
 typedef struct {
@@ -9,28 +10,11 @@ typedef struct {
 	const StSection *section;
 } Csv;
 
-static bool starts_formula(const char *text)
-{
-	while (g_unichar_isspace(g_utf8_get_char(text)) || *text == '"')
-		text = g_utf8_next_char(text);
-	/* Some spreadsheets take the full-width forms too. */
-	return *text && g_utf8_strchr("=+-@＝＋－＠", -1, g_utf8_get_char(text));
-}
-
-/* Where the locale's separator is a semicolon, a spreadsheet starts a new cell after one. */
 static void write_text(StOutput *output, const char *text)
 {
-	g_autofree char *printable = st_text_printable(text);
-	char *at = st_output_reserve(output, 3 * strlen(printable) + 3);
-	*at++ = '"';
-	for (const char *from = printable; *from; from++) {
-		if ((from == printable || from[-1] == ';') && starts_formula(from))
-			*at++ = '\'';
-		if (*from == '"')
-			*at++ = '"';
-		*at++ = *from;
-	}
-	st_output_advance(output, ST_PUT_LITERAL(at, "\","));
+	g_autoptr(GString) field = g_string_new(NULL);
+	st_csv_append(field, text);
+	st_output_puts(output, g_string_append_c(field, ',')->str);
 }
 
 static void write_number(StOutput *output, int64_t value)

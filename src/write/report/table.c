@@ -1,6 +1,7 @@
 /* The report for people. It has the columns that the trace can fill. */
 #include <inttypes.h>
 
+#include "write/names.h"
 #include "write/report/baseline.h"
 
 enum { CELL_BYTES = G_ASCII_DTOSTR_BUF_SIZE + 2, MAX_COLUMNS = 2 * ST_FIGURES, MAX_GONE = 5 };
@@ -97,14 +98,8 @@ static void write_name(const Table *table, const StFunction *function)
 		return;
 
 	g_autoptr(GString) place = g_string_new(NULL);
-	const char *parts[] = {function->category, st_text_basename(function->binary),
-			       st_text_basename(function->file)};
-	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-		if (*parts[i])
-			g_string_append_printf(place, "%s%s", place->len ? ", " : " (", parts[i]);
-	if (*function->file && function->line)
-		g_string_append_printf(place, ":%u", function->line);
-	write_printable(table->output, place->len ? g_string_append_c(place, ')')->str : "");
+	st_names_append_place(place, function);
+	st_output_puts(table->output, place->str);
 }
 
 static void write_cell(StOutput *output, const char *text, int width)

@@ -1,0 +1,25 @@
+/*
+ * A profile tells stacks apart by their functions, and pprof by their source lines too. So each
+ * distinct frame is given a stand-in function, and the profile is gathered from those.
+ */
+#pragma once
+
+#include "model/event.h"
+
+typedef struct {
+	StFunction stand_in; /* A copy of the real one, with an index of its own. */
+	StFrame frame;
+} StPlace;
+
+typedef struct StPlaces StPlaces;
+
+StPlaces *st_places_new(void);
+void st_places_free(StPlaces *places);
+
+/* There is one for each distinct frame. With no line, the file does not count. */
+const StPlace *st_places_intern(StPlaces *places, StFrame frame);
+
+static inline const StPlace *st_place_of(const StFunction *stand_in)
+{
+	return (const StPlace *)stand_in;
+}
