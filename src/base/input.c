@@ -303,6 +303,19 @@ char *st_input_line(StInput *input)
 										   : line;
 }
 
+void st_input_skip_text(StInput *input, size_t size)
+{
+	while (size) {
+		size_t count = line_span(input->buffer + input->start, size);
+		if (count < size) {
+			count += line_end_size(input, count);
+			input->line_number++;
+		}
+		input->start += count;
+		size -= MIN(size, count);
+	}
+}
+
 uint64_t st_input_line_number(const StInput *input)
 {
 	return input->line_number;

@@ -45,7 +45,9 @@ bool st_input_skip(StInput *input, uint64_t size);
  * does.
  */
 char *st_input_line(StInput *input);
-/* Of the line returned last, from 1. */
+/* Consumes `size` bytes that were peeked, and counts the lines that end in them. */
+void st_input_skip_text(StInput *input, size_t size);
+/* Of the line that was returned or ended last, from 1. */
 uint64_t st_input_line_number(const StInput *input);
 /* Whether that line had no line end: the input may have been cut inside it. */
 bool st_input_line_is_cut(const StInput *input);

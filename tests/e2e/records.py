@@ -22,7 +22,8 @@ def records(graph, *kinds, **options):
     found = []
     for time, kind, text in EVENT.findall(output):
         if kind in kinds:
-            fields = {name: int(number, 0) if number else string or label
+            fields = {name: int(number, 0) if number
+                      else re.sub(r"\\(.)", r"\1", string) or label
                       for name, string, label, number in FIELD.findall(text)}
             fields.update(kind=kind, time=int(time) - fields.get("late_ns", 0))
             found.append(Record(**fields))

@@ -12,6 +12,7 @@ import pytest
 
 from harness import (ROOT, TIMEOUT_S, babeltrace_command, calls, chrome_calls, message, perfetto,
                      plugin_env, shared, sink, source, strict_json, trees)
+from records import lacks
 
 # Provider, module, function and name.
 PROBES = [("syscall", "freebsd", "read", "entry"), ("fbt", "kernel", "vm_fault", "entry"),
@@ -358,3 +359,85 @@ def test_what_a_clause_prints_after_its_stack_is_no_weight(tmp_path):
     (tmp_path / "trace").write_text("CPU     ID                    FUNCTION:NAME\n" + 3 * firing)
     assert sink("flamegraph", tmp_path / "trace", format="folded",
                 weight="samples").stdout == "main;read 3\n"
+
+
+def found_and_read(tmp_path, text):
+    (tmp_path / "out").write_text(text)
+    assert "skipped" not in sink("text", tmp_path / "out").stderr
+    return calls(tmp_path / "out")
+
+
+@pytest.mark.parametrize("title", ["-- SUB", "-- CLASS::METHOD", "ROUTINE"])
+@pytest.mark.parametrize("line", ["{}\n", "\033[2;32m{}\033[0m\n"], ids=["plain", "coloured"])
+def test_a_header_may_call_the_function_anything(tmp_path, title, line):
+    rows = ["0 42 1000 -> outer", "0 42 1010 -> inner", "0 42 1020 <- inner", "0 42 1030 <- outer"]
+    found = found_and_read(tmp_path, f" C PID TIME(us) {title}\n" + "".join(map(line.format, rows)))
+    assert [call[1:5] for call in found] == [("outer", 0, 1_000_000, 30_000),
+                                             ("inner", 1, 1_010_000, 10_000)]
+
+
+def test_a_tables_header_does_not_hide_the_probes_after_it():
+    lines = DEFAULT.splitlines(keepends=True)
+    assert shapes("".join(lines[:3] + ["PID CMD COUNT\n"] + lines[3:])) == ["read(vm_fault)"]
+
+
+def test_a_bare_arrow_is_an_entry_only_where_it_has_returns():
+    text = "C -- CALL\n0 > if\n0 -> f\n0 > echo\n0 < echo\n0 <- f\n0 < if\n"
+    assert shapes(text) == ["if(f(echo))"]
+    alone = re.sub("0 < .*\n", "", text)
+    assert shapes(alone) == ["f"]
+    assert [event["name"] for event in events(alone) if event["ph"] in "iI"] == ["if", "echo"]
+
+
+def test_a_number_is_not_taken_for_the_cpu(tmp_path):
+    rows = "1000 -> outer(0x1)\n1010  -> inner(0x2, 3)\n1020  <- inner = 5\n1030 <- outer = 0\n"
+    result = read(rows, check=False)
+    assert result.returncode and "its first column is not the CPU" in message(result)
+    assert shapes(rows, columns="TIME FUNCTION") == shapes("CPU CALL(args)\n" + rows) == [
+        "outer(inner)"]
+    _, inner = found_and_read(tmp_path, "RELATIVE CALL(args) \t = return\n" + rows)
+    assert (inner.duration, inner.args["output"]) == (10_000, "0x2, 3")
+
+
+@pytest.mark.parametrize("entry, leave", [
+    ("0 7 Perl_pp_entersub:sub-entry", "0 8 Perl_pp_leavesub:sub-return"),
+    ("0 -> dtrace_function_entry", "0 <- dtrace_function_return")])
+def test_static_probes_pair_whatever_function_holds_them(entry, leave):
+    text = f"{entry} main\n{entry} a\n{leave} a\n{entry} b\n{leave}\n{leave} main\n"
+    assert shapes(text) == ["main(a b)"] and "gap" not in read(text).stderr
+
+
+def test_any_message_may_break_a_line_but_output_is_no_message():
+    error = "dtrace: error on enabled probe ID 3 (ID 9: fbt:k:x:entry): invalid address (0x0)\n"
+    assert shapes(f"0 -> vm_fa{error}ult\n0 <- vm_fault\n") == ["vm_fault"]
+    assert parse("0 -> f dtrace: hello\n0 <- f\n")[0].args["output"] == "dtrace: hello"
+
+
+def test_failed_speculations_are_a_gap():
+    assert shapes("0 -> f\ndtrace: 2 failed speculations (no speculative buffer available)\n"
+                  "0 <- f\n") == ["f[cut] f[inferred]"]
+
+
+def test_a_stack_helpers_annotation_is_a_frame_in_json_as_in_text():
+    frames = [{"symbol": "py`eval+0x1", "annotation": "a.py:7 (f)"}, {"symbol": "py`main+0x5"}]
+    document = json_output([{"aggregation-data": [{"keys": [{"ustack-frames": frames}],
+                                                   "count": 3}]}])
+    text = f"\n{'':14}py`eval+0x1\n{'':16}[ a.py:7 (f) ]\n{'':14}py`main+0x5\n{3:17}\n"
+    assert sampled(document) == sampled(text) == "main;[ a.py:7 (f) ];eval 3\n"
+
+
+@pytest.mark.parametrize("text, lack", [
+    (FLOW, None), (FLOW + "^C", None), (LAYOUTS["pretty"], None),
+    (FLOW[:-3], "it ends in the middle"), (LAYOUTS["json"][:-4], "its JSON has no end"),
+    (LAYOUTS["json"][:-20], "a probe's JSON is broken"),
+    (FLOW + "dtrace: 3 aggregation drops on CPU 0\n", "lack 3 dropped values")], ids=range(7))
+def test_what_the_output_lacks_is_told(text, lack):
+    found = lacks(source("dtrace", "-"), input=text)
+    assert [lack in sentence for sentence in found] == [True] * bool(lack)
+
+
+def test_the_script_uses_just_the_arguments_that_its_usage_requires():
+    script = (ROOT / "examples/record-calls.d").read_text()
+    required = re.search(r"dtrace -s .*\] (.*)", script)[1].split()
+    assert sorted(set(re.findall(r"::\$(\d):", script))) == ["1", "2"] and required == [
+        "FUNCTIONS", "FUNCTION"]

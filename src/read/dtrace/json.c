@@ -46,17 +46,25 @@ static const char *text_of(const json_t *object, const char *key)
 	return json_string_value(json_object_get(object, key));
 }
 
+/* What a stack helper says of a frame is the next frame, as it is in the text. */
+static void add_frame(StTextFrames *frames, const json_t *frame)
+{
+	if (text_of(frame, "symbol"))
+		st_dtrace_frames_add(frames, text_of(frame, "symbol"));
+	if (text_of(frame, "annotation")) {
+		g_autofree char *text = g_strdup_printf("[ %s ]", text_of(frame, "annotation"));
+		st_dtrace_frames_add(frames, text);
+	}
+}
+
 static bool add_frames(StTextFrames *frames, const json_t *object)
 {
 	static const char *const keys[] = {"stack-frames", "ustack-frames"};
 	size_t before = frames->locations->len;
 	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
 		const json_t *list = json_object_get(object, keys[i]);
-		for (size_t j = 0; j < json_array_size(list); j++) {
-			const char *symbol = text_of(json_array_get(list, j), "symbol");
-			if (symbol)
-				st_dtrace_frames_add(frames, symbol);
-		}
+		for (size_t j = 0; j < json_array_size(list); j++)
+			add_frame(frames, json_array_get(list, j));
 	}
 	return frames->locations->len > before;
 }
@@ -154,6 +162,7 @@ static bool put_object(StDtraceJson *json, const json_t *object, StRecorder *rec
 	probe.output = *g_strstrip(output->str) ? output->str : NULL;
 	if (probe.name) {
 		probe.kind = st_dtrace_kind_of(probe.name);
+		probe.is_static = st_dtrace_is_static(&probe);
 		st_dtrace_probes_put(json->probes, &probe, recorder);
 	}
 
@@ -169,17 +178,9 @@ static bool put_object(StDtraceJson *json, const json_t *object, StRecorder *rec
 	return is_used;
 }
 
-/* As st_input_line() counts them: LF, CR, CRLF and CR CR LF each end one line. */
-static void count_line_ends(StDtraceJson *json, uint8_t byte)
-{
-	json->newlines += st_dtrace_json_is_line_end(byte);
-	json->newlines -= byte == '\n' ? json->returns : 0;
-	json->returns = byte == '\r' ? MIN(json->returns + 1, 2) : 0;
-}
-
 static uint64_t line_number(const StDtraceJson *json)
 {
-	return st_input_line_number(json->lines->input) + json->newlines + 1;
+	return st_input_line_number(json->lines->input) + 1;
 }
 
 /* Between probes, all but the document's own frame is skipped text. */
@@ -187,7 +188,7 @@ static bool find_probe(StDtraceJson *json)
 {
 	StInput *input = json->lines->input;
 	bool has_words = false, has_quotes = false;
-	for (StBytes bytes; (bytes = st_input_peek(input, 1)).left; st_input_skip(input, 1)) {
+	for (StBytes bytes; (bytes = st_input_peek(input, 1)).left; st_input_skip_text(input, 1)) {
 		char next = (char)*bytes.at;
 		has_words |= g_ascii_isalnum(next);
 		has_quotes |= next == '"';
@@ -200,8 +201,10 @@ static bool find_probe(StDtraceJson *json)
 			if (opens_probe((const char *)bytes.at, bytes.left))
 				return true;
 		}
-		count_line_ends(json, next);
+		json->open_braces += (next == '{') - (next == '}');
 	}
+	if (json->open_braces > 0)
+		st_lines_lack(json->lines, line_number(json), "its JSON has no end");
 	return false;
 }
 
@@ -220,7 +223,6 @@ static StBytes peek_object(StDtraceJson *json)
 				break;
 		}
 		uint8_t next = bytes.at[size++];
-		count_line_ends(json, next);
 		in_string = !st_dtrace_json_is_line_end(next) &&
 			    in_string != (next == '"' && !is_escaped);
 		is_escaped = next == '\\' && !is_escaped;
@@ -246,11 +248,13 @@ StReadStatus st_dtrace_json_read(StDtraceJson *json, StRecorder *recorder, GErro
 		return ST_READ_ERROR;
 	}
 	g_autoptr(json_t) object = json_loadb((const char *)bytes.at, bytes.left, 0, NULL);
+	st_input_skip_text(input, bytes.left);
+	if (!object)
+		st_lines_lack(json->lines, first_line, "a probe's JSON is broken");
 	if (object && put_object(json, object, recorder))
 		st_lines_use(json->lines);
 	else
 		st_lines_skip_earlier(json->lines, first_line, line_number(json) - first_line + 1);
-	st_input_skip(input, bytes.left);
 	return ST_READ_MORE;
 }
 

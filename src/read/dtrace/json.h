@@ -20,8 +20,7 @@ typedef struct {
 	StLines *lines;
 	StDtraceProbes *probes;
 	StTextFrames *frames;
-	uint64_t newlines; /* Consumed here, and so not counted by the input. */
-	unsigned returns;  /* The CRs that came last. */
+	int64_t open_braces; /* Of the document, round its probes. */
 } StDtraceJson;
 
 /* Reads up to the end of one probe. At the end of the input, the caller still ends the lines. */

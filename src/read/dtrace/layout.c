@@ -5,6 +5,9 @@
 #include "symbols/name.h"
 
 #define MAX_COLUMNS ST_DTRACE_MAX_FIELDS
+#define MAX_CPU 65535
+/* How the header of the DTraceToolkit's dapptrace ends. */
+#define WITH_ARGUMENTS "(args)"
 
 typedef enum {
 	OTHER,
@@ -60,6 +63,7 @@ struct StDtraceLayout {
 	size_t count;
 	Column columns[MAX_COLUMNS];
 	unsigned meanings; /* A bit for each. */
+	bool is_guess;
 };
 
 /* A line is cut into strings only once all of it has fitted. */
@@ -84,10 +88,12 @@ static Column describe(const char *title)
 	/* Such as CPU(us), which is a time. */
 	if (column.meaning != TIME && column.meaning != DELTA)
 		column.meaning = OTHER;
-	column.unit_ns = *unit == 's'	? 1000000000
-			 : *unit == 'm' ? 1000000
-			 : *unit == 'u' ? 1000
-					: 1;
+	if (*unit == 's')
+		column.unit_ns = ST_SECOND_NS;
+	else if (*unit == 'm')
+		column.unit_ns = 1000000;
+	else if (*unit == 'u')
+		column.unit_ns = 1000;
 	return column;
 }
 
@@ -96,7 +102,7 @@ static bool has(const StDtraceLayout *layout, Meaning meaning)
 	return layout->meanings & 1U << meaning;
 }
 
-StDtraceLayout *st_dtrace_layout_new(const char *names)
+static StDtraceLayout *list_columns(const char *names)
 {
 	g_autoptr(StDtraceLayout) layout = g_new0(StDtraceLayout, 1);
 	g_autofree char *lower = g_ascii_strdown(names, -1);
@@ -110,32 +116,79 @@ StDtraceLayout *st_dtrace_layout_new(const char *names)
 		layout->columns[layout->count++] = column;
 		layout->meanings |= 1U << column.meaning;
 	}
+	return layout->count ? g_steal_pointer(&layout) : NULL;
+}
 
-	/* Without a column for the probe's name, only an arrow can tell entries from returns. */
-	bool names_probe = has(layout, FUNCTION_NAME) || has(layout, PROBE) ||
-			   (has(layout, FUNCTION) && has(layout, NAME));
-	for (size_t i = layout->count; !names_probe && i-- > 0;) {
+/* Without a column for the probe's name, only an arrow can tell entries from returns. */
+static bool find_function(StDtraceLayout *layout)
+{
+	if (has(layout, FUNCTION_NAME) || has(layout, PROBE) ||
+	    (has(layout, FUNCTION) && has(layout, NAME)))
+		return true;
+	for (size_t i = layout->count; i-- > 0;) {
 		Meaning *meaning = &layout->columns[i].meaning;
 		if (*meaning == FUNCTION || *meaning == NAME) {
 			*meaning = FLOW;
-			names_probe = true;
+			return true;
 		}
 	}
-	return names_probe ? g_steal_pointer(&layout) : NULL;
+	return false;
+}
+
+StDtraceLayout *st_dtrace_layout_new(const char *names)
+{
+	g_autoptr(StDtraceLayout) layout = list_columns(names);
+	return layout && find_function(layout) ? g_steal_pointer(&layout) : NULL;
+}
+
+static bool is_in_capitals(const char *text)
+{
+	bool in_unit = false;
+	for (const char *at = text; *at; at++) {
+		in_unit = *at == '(' || (in_unit && *at != ')');
+		if (!in_unit && g_ascii_islower(*at))
+			return false;
+	}
+	return true;
+}
+
+/* In "RELATIVE ELAPSD CPU CALL(args) = return", the first three are all microseconds. */
+static void adapt_to_dapptrace(StDtraceLayout *layout)
+{
+	for (Column *column = layout->columns; column < layout->columns + layout->count; column++) {
+		if (column->meaning == CPU)
+			column->meaning = OTHER;
+		else if (g_str_equal(column->title, "relative"))
+			*column = (Column){TIME, 1000};
+	}
 }
 
 StDtraceLayout *st_dtrace_layout_from_header(const char *line)
 {
-	bool in_unit = false;
-	for (const char *at = line; *at; at++) {
-		in_unit = *at == '(' || (in_unit && *at != ')');
-		if (!in_unit && g_ascii_islower(*at))
-			return NULL;
-	}
-	g_autoptr(StDtraceLayout) layout = st_dtrace_layout_new(line);
+	const char *arguments = strstr(line, WITH_ARGUMENTS);
+	g_autofree char *names = arguments ? g_strndup(line, arguments - line) : g_strdup(line);
+	g_autoptr(StDtraceLayout) layout = is_in_capitals(names) ? list_columns(names) : NULL;
 	unsigned places =
 		1U << CPU | 1U << PID | 1U << TID | 1U << PID_TID | 1U << TIME | 1U << DELTA;
-	return layout && layout->meanings & places ? g_steal_pointer(&layout) : NULL;
+	if (!layout || !(arguments || layout->meanings & places))
+		return NULL;
+	if (arguments)
+		adapt_to_dapptrace(layout);
+	if (find_function(layout))
+		return g_steal_pointer(&layout);
+
+	/* A script may call its functions anything: SUB, PROCEDURE, CLASS.METHOD. */
+	Column *last = &layout->columns[layout->count - 1];
+	if (last->meaning != OTHER)
+		return NULL;
+	last->meaning = FLOW;
+	layout->is_guess = true;
+	return g_steal_pointer(&layout);
+}
+
+bool st_dtrace_layout_is_guess(const StDtraceLayout *layout)
+{
+	return layout->is_guess;
 }
 
 void st_dtrace_layout_free(StDtraceLayout *layout)
@@ -219,14 +272,27 @@ static bool take_probe(Parse *parse, StDtraceProbe *probe)
 	return take_function_and_name(parse, probe);
 }
 
-/* -> and <-; => and <= for system calls; | and > for anything else. */
+/* "f(0x1, 2)" is a function with its arguments, since no C++ parameter begins as a value does. */
+static void take_flow_function(Parse *parse, StDtraceProbe *probe)
+{
+	char *end = function_end(parse->at);
+	char *open = end[-1] == ')' ? memchr(parse->at, '(', end - parse->at) : NULL;
+	if (open && open > parse->at && (g_ascii_isdigit(open[1]) || strchr("-\"", open[1]))) {
+		probe->function = take(parse, open);
+		probe->output = take(parse, end - 1);
+	} else {
+		probe->function = take(parse, end);
+	}
+}
+
+/* -> and <-; => and <= for system calls; > and < in some scripts; | for anything else. */
 static bool take_flow(Parse *parse, StDtraceProbe *probe, bool *has_arrow)
 {
 	char *arrow = parse->at, *end = st_scan_word(arrow);
 	parse->at = st_scan_blanks(end);
-	if (!*parse->at)
+	if (!*parse->at || end - arrow > 2)
 		return false;
-	if (end - arrow == 1 && (*arrow == '|' || *arrow == '>')) {
+	if (end - arrow == 1 && *arrow == '|') {
 		if (!take_function_and_name(parse, probe))
 			probe->function = take(parse, function_end(parse->at));
 		probe->kind = ST_DTRACE_CLAUSE;
@@ -235,12 +301,14 @@ static bool take_flow(Parse *parse, StDtraceProbe *probe, bool *has_arrow)
 
 	bool is_return = arrow[0] == '<';
 	char shaft = arrow[is_return];
-	if (end - arrow != 2 || (!is_return && arrow[1] != '>') || (shaft != '-' && shaft != '='))
+	probe->has_bare_arrow = end - arrow == 1;
+	if ((!is_return && end[-1] != '>') ||
+	    (!probe->has_bare_arrow && shaft != '-' && shaft != '='))
 		return false;
 	probe->kind = is_return ? ST_DTRACE_RETURN : ST_DTRACE_ENTRY;
 	if (shaft == '=' && !probe->provider)
 		probe->provider = "syscall";
-	probe->function = take(parse, function_end(parse->at));
+	take_flow_function(parse, probe);
 	return *has_arrow = true;
 }
 
@@ -249,7 +317,8 @@ static bool take_column(Parse *parse, const Column *column, bool is_last, StDtra
 	int64_t id;
 	switch (column->meaning) {
 	case CPU:
-		return st_scan_number(&parse->at, &probe->cpu) && ends_word(parse);
+		return st_scan_number(&parse->at, &probe->cpu) && probe->cpu <= MAX_CPU &&
+		       ends_word(parse);
 	case ID:
 		return st_scan_number(&parse->at, &id) && ends_word(parse);
 	case PID:
@@ -286,7 +355,6 @@ static bool take_column(Parse *parse, const Column *column, bool is_last, StDtra
 	else if (column->meaning == NAME)
 		probe->name = take(parse, end);
 	else if (column->meaning == OTHER)
-		/* The engine shows as it is what turns out to be no number. */
 		probe->fields[probe->n_fields++] =
 			(StArg){column->title, ST_ARG_LITERAL, .text = take(parse, end)};
 	else
@@ -306,20 +374,26 @@ bool st_dtrace_layout_parse(const StDtraceLayout *layout, char *line, StDtracePr
 	for (size_t i = 0; i < layout->count; i++) {
 		const Column *column = &layout->columns[i];
 		parse.at = st_scan_blanks(parse.at);
-		if (!*parse.at ||
-		    !(column->meaning == FLOW
-			      ? take_flow(&parse, probe, &has_arrow)
-			      : take_column(&parse, column, i + 1 == layout->count, probe)))
+		if (!*parse.at)
+			return false;
+		bool fits = column->meaning == FLOW
+				    ? take_flow(&parse, probe, &has_arrow)
+				    : take_column(&parse, column, i + 1 == layout->count, probe);
+		if (!fits)
 			return false;
 	}
 	parse.at = st_scan_blanks(parse.at);
-	probe->output = *parse.at ? parse.at : NULL;
+	if (*parse.at && !probe->output)
+		probe->output = parse.at;
 	for (size_t i = 0; i < parse.n_ends; i++)
 		*parse.ends[i] = '\0';
 
 	StDtraceKind named = probe->name ? st_dtrace_kind_of(probe->name) : ST_DTRACE_MARK;
 	if (!has_arrow && (probe->kind != ST_DTRACE_CLAUSE || named == ST_DTRACE_MARK))
 		probe->kind = named;
+	/* A script's own column holds the function that it means. */
+	probe->is_static =
+		!(has(layout, FUNCTION) && has(layout, NAME)) && st_dtrace_is_static(probe);
 	return true;
 }
 

@@ -15,6 +15,8 @@ typedef struct StDtraceLayout StDtraceLayout;
 StDtraceLayout *st_dtrace_layout_new(const char *names);
 /* NULL unless `line` looks like a header. */
 StDtraceLayout *st_dtrace_layout_from_header(const char *line);
+/* Whether its header named no function, so that its last column was merely taken for one. */
+bool st_dtrace_layout_is_guess(const StDtraceLayout *layout);
 void st_dtrace_layout_free(StDtraceLayout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StDtraceLayout, st_dtrace_layout_free)
 

@@ -20,13 +20,13 @@ struct StDtraceProbes {
 	StReader *reader;
 	const char *input_name;
 	StNotes *notes;
-	bool has_begun, has_calls;
+	bool has_begun;
 	int64_t latest_ns;
 	GHashTable *tracks;
 	Track *last_track;
 	StRecord last; /* The time and track of the last probe. */
 	GArray *drops; /* Their gaps last until the next record. */
-	uint64_t out_of_order, dropped_values;
+	uint64_t out_of_order, dropped_values, entries, returns;
 	GString *text;
 };
 
@@ -40,10 +40,20 @@ void st_dtrace_probe_init(StDtraceProbe *probe)
 StDtraceKind st_dtrace_kind_of(const char *name)
 {
 	const char *dash = strrchr(name, '-');
-	name = dash ? dash + 1 : name;
-	return g_str_equal(name, "entry")    ? ST_DTRACE_ENTRY
-	       : g_str_equal(name, "return") ? ST_DTRACE_RETURN
-					     : ST_DTRACE_MARK;
+	const char *word = dash ? dash + 1 : name;
+	if (g_str_equal(word, "entry"))
+		return ST_DTRACE_ENTRY;
+	return g_str_equal(word, "return") ? ST_DTRACE_RETURN : ST_DTRACE_MARK;
+}
+
+/* `dtrace -F` prints no probe's name, but such functions are called as in dtrace_function_entry. */
+bool st_dtrace_is_static(const StDtraceProbe *probe)
+{
+	if (probe->name)
+		return strchr(probe->name, '-') != NULL;
+	return probe->function && strstr(probe->function, "dtrace") &&
+	       g_str_has_suffix(probe->function,
+				probe->kind == ST_DTRACE_ENTRY ? "entry" : "return");
 }
 
 static guint track_hash(const void *pointer)
@@ -157,6 +167,16 @@ static const char *mark_name(StDtraceProbes *probes, const StDtraceProbe *probe)
 	return probes->text->str;
 }
 
+/* A static return ends the innermost call. An entry that prints one word prints its function. */
+static StLocation locate_static(const StDtraceProbe *probe, StLocation location)
+{
+	if (probe->kind == ST_DTRACE_RETURN)
+		return (StLocation){0};
+	if (probe->output && !g_ascii_isdigit(*probe->output) && !strpbrk(probe->output, " \t"))
+		location.name = probe->output;
+	return location;
+}
+
 void st_dtrace_probes_put(StDtraceProbes *probes, StDtraceProbe *probe, StRecorder *recorder)
 {
 	begin(probes, probe->time_ns >= 0 || probe->delta_ns >= 0);
@@ -180,7 +200,10 @@ void st_dtrace_probes_put(StDtraceProbes *probes, StDtraceProbe *probe, StRecord
 					       .binary = probe->module,
 					       .file = probe->file,
 					       .category = probe->provider};
-		probes->has_calls = true;
+		if (probe->is_static)
+			record.location = locate_static(probe, record.location);
+		probes->entries += probe->kind == ST_DTRACE_ENTRY;
+		probes->returns += probe->kind == ST_DTRACE_RETURN;
 	} else {
 		record.name = mark_name(probes, probe);
 		if (probe->provider && *probe->provider)
@@ -193,7 +216,7 @@ void st_dtrace_probes_put(StDtraceProbes *probes, StDtraceProbe *probe, StRecord
 			*field = st_arg_from_text(field->name, field->text);
 	if (probe->line && probe->kind != ST_DTRACE_RETURN)
 		probe->fields[probe->n_fields++] = st_arg_from_text("line", probe->line);
-	if (probe->output)
+	if (probe->output && probe->output != record.location.name)
 		probe->fields[probe->n_fields++] =
 			(StArg){probe->kind == ST_DTRACE_RETURN ? "return_output" : "output",
 				ST_ARG_TEXT, .text = probe->output};
@@ -245,13 +268,16 @@ bool st_dtrace_probes_drop(StDtraceProbes *probes, const char *message)
 		drop.reason = "DTrace dropped records; raise bufsize or switchrate";
 	} else if (st_scan_literal(&at, "speculative drop")) {
 		drop.reason = "DTrace dropped speculations; raise specsize";
+	} else if (st_scan_literal(&at, "failed speculation")) {
+		drop.reason = "DTrace had no buffer for speculations; raise nspec or cleanrate";
+		drop.count = 0;
 	} else if (st_scan_literal(&at, "dynamic variable drop")) {
 		/* Each may have switched a thread's probes off, for any number of records. */
 		drop.reason = "DTrace dropped variables; raise dynvarsize";
 		drop.count = 0;
 	} else if (st_scan_literal(&at, "aggregation drop")) {
 		drop.reason = "DTrace dropped aggregated values; raise aggsize";
-		if (probes->has_calls) {
+		if (probes->entries || probes->returns) {
 			probes->dropped_values += count;
 			return true;
 		}
@@ -264,14 +290,22 @@ bool st_dtrace_probes_drop(StDtraceProbes *probes, const char *message)
 	return true;
 }
 
+bool st_dtrace_probes_are_scattered(const StDtraceProbes *probes)
+{
+	uint64_t calls = probes->entries + probes->returns;
+	return probes->entries > 1 && probes->returns > 1 &&
+	       g_hash_table_size(probes->tracks) > calls * 3 / 4;
+}
+
 int64_t st_dtrace_probes_finish(StDtraceProbes *probes, StRecorder *recorder)
 {
 	if (probes->has_begun)
 		put_drops(probes, probes->latest_ns, recorder);
 	if (probes->dropped_values)
-		st_notes_add(probes->notes,
-			     "%s: aggregations lack %" PRIu64 " dropped values; raise aggsize",
-			     probes->input_name, probes->dropped_values);
+		st_record_incomplete(recorder, probes->latest_ns,
+				     "DTrace's aggregations lack %" PRIu64
+				     " dropped values; raise aggsize",
+				     probes->dropped_values);
 	if (probes->out_of_order)
 		st_notes_add(probes->notes,
 			     "%s: time goes back on a thread (%" PRIu64

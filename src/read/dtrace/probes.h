@@ -15,6 +15,8 @@ typedef enum {
 /* A missing number is -1, and missing text NULL. */
 typedef struct {
 	StDtraceKind kind;
+	bool has_bare_arrow; /* ">" or "<". Some scripts print the first alone, for a mark. */
+	bool is_static;	     /* See st_dtrace_is_static(). */
 	int64_t time_ns, delta_ns, cpu, pid, tid;
 	const char *provider, *module, *function, *name;
 	const char *file, *line, *command;
@@ -26,6 +28,12 @@ typedef struct {
 void st_dtrace_probe_init(StDtraceProbe *probe);
 /* "entry", and "function-entry" too, as `dtrace -F` has it. */
 StDtraceKind st_dtrace_kind_of(const char *name);
+
+/*
+ * Whether it is a static probe, such as an interpreter's function-entry. Its `function` is then
+ * only the C function that holds the probe, which may differ for an entry and its return.
+ */
+bool st_dtrace_is_static(const StDtraceProbe *probe);
 
 typedef struct StDtraceProbes StDtraceProbes;
 
@@ -39,5 +47,7 @@ void st_dtrace_probes_put_stack(StDtraceProbes *probes, const GArray *frames, ui
 				StRecorder *recorder);
 /* "5 drops on CPU 1" and its kin. Returns false for any other message. */
 bool st_dtrace_probes_drop(StDtraceProbes *probes, const char *message);
+/* Whether nearly every call is on a CPU of its own, as when a time was taken for the CPU. */
+bool st_dtrace_probes_are_scattered(const StDtraceProbes *probes);
 /* Returns the latest time of any record. */
 int64_t st_dtrace_probes_finish(StDtraceProbes *probes, StRecorder *recorder);

@@ -58,13 +58,22 @@ static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 		if (status != ST_READ_END)
 			return status;
 	} else {
-		char *line = st_input_line(reader->lines.input);
+		char *line = st_lines_next(&reader->lines);
 		if (line) {
 			st_dtrace_text_add(reader->text, line, &batch->recorder);
 			return ST_READ_MORE;
 		}
 	}
 	st_dtrace_text_finish(reader->text, &batch->recorder);
+	if (!reader->is_json && st_dtrace_text_lacks_header(reader->text) &&
+	    st_dtrace_probes_are_scattered(reader->probes)) {
+		st_fail(error, ST_ERROR_FORMAT,
+			"%s has no header, and its first column is not the CPU; name its columns "
+			"with "
+			"the parameter `columns`, such as \"TIME(us) FUNCTION\"",
+			st_input_name(reader->lines.input));
+		return ST_READ_ERROR;
+	}
 	int64_t last_ns = st_dtrace_probes_finish(reader->probes, &batch->recorder);
 	return st_lines_end(&reader->lines, last_ns, &batch->recorder, error);
 }
@@ -111,8 +120,17 @@ static unsigned frame_evidence(const char *text)
 	if (!strchr(text, '`') || !st_dtrace_frames_is_symbol(text))
 		return 0;
 	const char *offset = strrchr(text, '+');
-	return offset && !strchr(offset, '`') && st_dtrace_frames_is_symbol(offset + 1) ? ENOUGH
-											: 1;
+	bool has_offset = offset && !strchr(offset, '`') && st_dtrace_frames_is_symbol(offset + 1);
+	return has_offset ? ENOUGH : 1;
+}
+
+static void update_header(StDtraceLayout **header, const char *line)
+{
+	StDtraceLayout *found = st_dtrace_layout_from_header(line);
+	if (found) {
+		g_clear_pointer(header, st_dtrace_layout_free);
+		*header = found;
+	}
 }
 
 /* A header and a line that fits it; or without one, several calls or a counted stack. */
@@ -125,13 +143,13 @@ static double recognize(const char *path G_GNUC_UNUSED, const char *head,
 	if (head && strstr(head, "\"dtrace\":") && strstr(head, "\"aggregation-data\":"))
 		return 0.7;
 
-	g_autofree char *copy = g_strdup(head);
+	g_auto(GStrv) lines = st_lines_split_head(head);
 	g_autoptr(StDtraceLayout) header = NULL;
 	g_autoptr(GPtrArray) usual = st_dtrace_layouts_usual();
 	unsigned evidence = 0, frames = 0, others = 0;
-	for (char *rest = copy, *line; evidence < ENOUGH && (line = strsep(&rest, "\r\n"));) {
+	for (char **next = lines, *line; evidence < ENOUGH && (line = *next); next++) {
 		StDtraceProbe probe;
-		const char *start = g_strchomp(line) + strspn(line, " \t");
+		const char *start = line + strspn(line, " \t");
 		if (!*start)
 			continue;
 		unsigned frame = start > line ? frame_evidence(start) : 0;
@@ -143,9 +161,9 @@ static double recognize(const char *path G_GNUC_UNUSED, const char *head,
 		if (header && st_dtrace_layout_parse(header, line, &probe))
 			evidence = ENOUGH;
 		else if (st_dtrace_layouts_parse(usual, line, &probe))
-			evidence += probe.kind != ST_DTRACE_MARK;
-		else if (!header)
-			header = st_dtrace_layout_from_header(line);
+			evidence += probe.kind != ST_DTRACE_MARK && !probe.has_bare_arrow;
+		else
+			update_header(&header, line);
 	}
 	return evidence >= ENOUGH ? 0.7 : 0;
 }

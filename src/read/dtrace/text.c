@@ -1,18 +1,23 @@
 #include "read/dtrace/text.h"
 
+#include "base/text.h"
 #include "read/dtrace/stacks.h"
 
 #define MESSAGE "dtrace: "
 #define MAX_REMEMBERED_NAMES 4096
+/* How far ahead a "<" is looked for, after the first ">". */
+#define AHEAD_BYTES (16 << 10)
 
 struct StDtraceText {
 	StLines *lines;
 	StDtraceProbes *probes;
 	StDtraceLayout *layout; /* From `columns` or from a header. */
+	StDtraceLayout *guess;	/* From a later header, which may be that of a mere table. */
 	bool ignores_headers;
+	bool has_seen_bare_arrow, pairs_bare_arrows;
 	GPtrArray *usual;
 
-	GString *head;	  /* A line that a message on standard error broke in two. */
+	GString *head; /* The start of a line that a message broke in two; then all of the line. */
 	char *first_line; /* Held back, as the input may have been cut inside its time. */
 	guint entered[MAX_REMEMBERED_NAMES]; /* Hashes of functions, for a cut inside a name. */
 
@@ -37,6 +42,7 @@ StDtraceText *st_dtrace_text_new(StLines *lines, StDtraceProbes *probes, StTextF
 void st_dtrace_text_free(StDtraceText *text)
 {
 	g_clear_pointer(&text->layout, st_dtrace_layout_free);
+	g_clear_pointer(&text->guess, st_dtrace_layout_free);
 	g_ptr_array_unref(text->usual);
 	g_string_free(text->head, TRUE);
 	st_dtrace_stacks_free(text->stacks);
@@ -46,6 +52,8 @@ void st_dtrace_text_free(StDtraceText *text)
 
 static bool parse_probe(StDtraceText *text, char *line, StDtraceProbe *probe)
 {
+	if (text->guess && st_dtrace_layout_parse(text->guess, line, probe))
+		return true;
 	return text->layout ? st_dtrace_layout_parse(text->layout, line, probe)
 			    : st_dtrace_layouts_parse(text->usual, line, probe);
 }
@@ -67,8 +75,25 @@ static bool is_trusted(StDtraceText *text, const StDtraceProbe *probe)
 	       !(g_str_has_prefix("entry", probe->name) || g_str_has_prefix("return", probe->name));
 }
 
+/* Whether a "<" follows soon. This moves the input's last line, so the caller has a copy. */
+static bool has_bare_return_ahead(StDtraceText *text)
+{
+	StBytes bytes = st_input_peek(text->lines->input, AHEAD_BYTES);
+	g_autofree char *ahead = g_strndup((const char *)bytes.at, bytes.left);
+	g_auto(GStrv) lines = st_lines_split_head(ahead);
+	for (char **line = lines; *line; line++) {
+		StDtraceProbe probe;
+		if (parse_probe(text, *line, &probe) && probe.has_bare_arrow &&
+		    probe.kind == ST_DTRACE_RETURN)
+			return true;
+	}
+	return false;
+}
+
 static void put_probe(StDtraceText *text, StDtraceProbe *probe, StRecorder *recorder)
 {
+	if (G_UNLIKELY(probe->has_bare_arrow) && !text->pairs_bare_arrows)
+		probe->kind = ST_DTRACE_MARK;
 	st_dtrace_stacks_end(text->stacks, recorder);
 	st_lines_use(text->lines);
 	st_dtrace_probes_put(text->probes, probe, recorder);
@@ -83,7 +108,7 @@ static void release_first_line(StDtraceText *text, int64_t next_ns, StRecorder *
 	if (parse_probe(text, line, &probe) && !st_lines_time_is_cut(probe.time_ns, next_ns))
 		put_probe(text, &probe, recorder);
 	else
-		st_lines_skip_earlier(text->lines, 1, 1);
+		st_lines_skip_cut_start(text->lines);
 }
 
 static bool add_probe(StDtraceText *text, char *line, StRecorder *recorder)
@@ -97,6 +122,11 @@ static bool add_probe(StDtraceText *text, char *line, StRecorder *recorder)
 	if (!is_probe)
 		return false;
 
+	if (G_UNLIKELY(probe.has_bare_arrow) && !text->has_seen_bare_arrow) {
+		text->has_seen_bare_arrow = true;
+		text->pairs_bare_arrows =
+			probe.kind == ST_DTRACE_RETURN || has_bare_return_ahead(text);
+	}
 	if (!is_trusted(text, &probe))
 		st_lines_skip(text->lines);
 	else if (G_UNLIKELY(first) && probe.time_ns >= 0)
@@ -106,46 +136,80 @@ static bool add_probe(StDtraceText *text, char *line, StRecorder *recorder)
 	return true;
 }
 
+static void take_header(StDtraceText *text, StDtraceLayout *header)
+{
+	if (text->ignores_headers) {
+		st_dtrace_layout_free(header);
+		return;
+	}
+	g_clear_pointer(&text->guess, st_dtrace_layout_free);
+	StDtraceLayout **place = st_dtrace_layout_is_guess(header) ? &text->guess : &text->layout;
+	g_clear_pointer(place, st_dtrace_layout_free);
+	*place = header;
+}
+
 static void add_other(StDtraceText *text, char *line, StRecorder *recorder)
 {
 	StDtraceLayout *header = st_dtrace_layout_from_header(line);
 	if (header) {
 		st_dtrace_stacks_end(text->stacks, recorder);
-		StDtraceLayout *unused = text->ignores_headers ? header : text->layout;
-		text->layout = text->ignores_headers ? text->layout : header;
-		g_clear_pointer(&unused, st_dtrace_layout_free);
+		take_header(text, header);
 	} else {
 		st_dtrace_stacks_add(text->stacks, line, text->follows_probe, recorder);
 	}
 	text->follows_probe = false;
 }
 
+/* What DTrace says while it runs, besides drops. A script's own output may hold "dtrace: " too. */
+static bool is_known_message(const char *message)
+{
+	static const char *const globs[] = {"error on enabled probe *",
+					    "error in *",
+					    "pid * has exited",
+					    "pid * terminated *",
+					    "* matched * probe*",
+					    "processing aborted*",
+					    "* lowered to *",
+					    "* table overflow*",
+					    "* in ERROR probe *",
+					    "allowing destructive *",
+					    NULL};
+	return st_text_matches(globs, message);
+}
+
 /* Standard error is not buffered, so a message can land in the middle of a line. */
 static bool add_message(StDtraceText *text, const char *line)
 {
-	const char *message = strstr(line, MESSAGE);
-	if (G_LIKELY(!message))
+	const char *start = strstr(line, MESSAGE);
+	if (G_LIKELY(!start))
 		return false;
-	if (st_dtrace_probes_drop(text->probes, message + strlen(MESSAGE))) {
-		if (text->head->len < ST_MAX_TEXT_BYTES)
-			g_string_append_len(text->head, line, message - line);
-		return true;
-	}
-	if (message == line)
+	const char *message = start + strlen(MESSAGE);
+	bool is_drop = st_dtrace_probes_drop(text->probes, message);
+	if (!is_drop && start > line && !is_known_message(message))
+		return false;
+	if (!is_drop)
 		st_lines_skip(text->lines);
-	return message == line;
+	if (text->head->len < ST_MAX_TEXT_BYTES)
+		g_string_append_len(text->head, line, start - line);
+	return true;
 }
 
 void st_dtrace_text_add(StDtraceText *text, char *line, StRecorder *recorder)
 {
 	if (add_message(text, line))
 		return;
-	if (G_UNLIKELY(text->head->len))
+	bool may_look_ahead = !text->has_seen_bare_arrow && strchr(line, '>');
+	if (text->head->len || may_look_ahead)
 		line = g_strchomp(g_string_append(text->head, line)->str);
 	if (!st_dtrace_stacks_add_bucket(text->stacks, line, recorder) &&
 	    !add_probe(text, line, recorder))
 		add_other(text, line, recorder);
 	text->head->len = 0;
+}
+
+bool st_dtrace_text_lacks_header(const StDtraceText *text)
+{
+	return !text->layout && !text->guess;
 }
 
 void st_dtrace_text_finish(StDtraceText *text, StRecorder *recorder)
