@@ -57,6 +57,11 @@ void st_capture_free(StCapture *capture)
 	g_free(capture);
 }
 
+bool st_capture_is_attached(const StCapture *capture)
+{
+	return st_params_given(capture->params, "pid") || st_params_given(capture->params, "cpu");
+}
+
 uint64_t st_capture_count_free_bytes(const StCapture *capture)
 {
 	struct statvfs disk;

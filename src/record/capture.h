@@ -35,6 +35,8 @@ StCapture *st_capture_new(const StParams *params, char **argv, GError **error);
 void st_capture_free(StCapture *capture);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StCapture, st_capture_free)
 
+/* Whether it records running processes or CPUs. A program then only says for how long. */
+bool st_capture_is_attached(const StCapture *capture);
 /* On the output's file system; 0 where that does not tell. */
 uint64_t st_capture_count_free_bytes(const StCapture *capture);
 

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "hooks/guard/mark.h"
 
-#define MARK_VARIABLE "BT2_STACKTRACE_RECORDING"
 #define PAUSE_US 10000
 #define MAX_PAUSES 10
 
@@ -57,7 +57,7 @@ static bool file_mentions(const char *pid, const char *file, const char *const *
 static bool descends(const StWorkspace *workspace, const char *pid)
 {
 	const char *home = st_text_basename(workspace->home);
-	g_autofree char *mark = g_strconcat(MARK_VARIABLE "=", home, NULL);
+	g_autofree char *mark = g_strconcat(ST_MARK_VARIABLE "=", workspace->home, NULL);
 	return file_mentions(pid, "environ", (const char *[]){mark, NULL}) ||
 	       file_mentions(pid, "maps", (const char *[]){home, workspace->draft, NULL});
 }
@@ -84,7 +84,9 @@ static size_t count_children(const StWorkspace *workspace, char **first)
 
 void st_children_mark(StCapture *capture)
 {
-	st_capture_set_variable(capture, MARK_VARIABLE, st_text_basename(capture->workspace->home));
+	g_autofree char *path = g_build_filename(capture->workspace->home, "mark", NULL);
+	g_file_set_contents_full(path, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, NULL);
+	st_capture_set_variable(capture, ST_MARK_VARIABLE, path);
 }
 
 void st_children_look_for(StCapture *capture)

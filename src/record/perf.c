@@ -28,19 +28,63 @@ static const StParamSpec sample_params[] = {
 static const StParamSpec hardware_params[] = {
 	{"hardware", ST_PARAM_BOOL, "false",
 	 .help = "Trace user code with Intel PT or CoreSight, or else sample it with Arm SPE."},
+	{"trace-unit", ST_PARAM_STRING,
+	 .help = "The unit to use: intel_pt, cs_etm or arm_spe_0 and so on, with perf's terms for "
+		 "it "
+		 "after a slash, as in cs_etm/@tmc_etr0. By default, the first of those that there "
+		 "is."},
 	{0},
 };
 
-/* The trace unit's perf event, best first; or NULL. */
-static const char *find_trace_hardware(void)
+#define UNITS "/sys/bus/event_source/devices/"
+
+/* The kernel registers cs_etm even where it found no trace unit. Each one adds a link for its CPU.
+ */
+static bool is_usable(const char *unit)
 {
-	static const char *const units[] = {"intel_pt", "cs_etm", "arm_spe_0"};
-	for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
-		g_autofree char *path =
-			g_strconcat("/sys/bus/event_source/devices/", units[i], NULL);
-		if (g_file_test(path, G_FILE_TEST_IS_DIR))
-			return units[i];
+	g_autofree char *path = g_strconcat(UNITS, unit, NULL);
+	g_autoptr(GDir) entries = g_dir_open(path, 0, NULL);
+	if (!entries || !g_str_equal(unit, "cs_etm"))
+		return entries != NULL;
+	for (const char *name; (name = g_dir_read_name(entries));)
+		if (g_str_has_prefix(name, "cpu") && g_ascii_isdigit(name[strlen("cpu")]))
+			return true;
+	return false;
+}
+
+/* The names of this machine's units, best first. */
+static GStrv list_units(void)
+{
+	g_autoptr(GStrvBuilder) units = g_strv_builder_new();
+	for (const char *const *name = (const char *const[]){"intel_pt", "cs_etm", NULL}; *name;
+	     name++)
+		if (is_usable(*name))
+			g_strv_builder_add(units, *name);
+	for (int i = 0;; i++) {
+		g_autofree char *name = g_strdup_printf("arm_spe_%d", i);
+		if (!is_usable(name))
+			return g_strv_builder_end(units);
+		g_strv_builder_add(units, name);
 	}
+}
+
+/* The perf event that traces user code with the chosen unit. */
+static char *choose_hardware_event(const StParams *params, GError **error)
+{
+	g_auto(GStrv) units = list_units();
+	if (!*units) {
+		st_fail(error, ST_ERROR_UNSUPPORTED,
+			"this machine has no trace hardware (Intel PT, CoreSight or SPE), or "
+			"its hypervisor hides it: record with --sample instead");
+		return NULL;
+	}
+	const char *wanted = st_params_string(params, "trace-unit");
+	g_auto(GStrv) parts = g_strsplit(wanted && *wanted ? wanted : *units, "/", 3);
+	if (g_strv_contains((const char *const *)units, parts[0]))
+		return g_strdup_printf("%s/%s/u", parts[0], parts[1] ? parts[1] : "");
+	g_autofree char *known = g_strjoinv(", ", units);
+	st_fail(error, ST_ERROR_UNSUPPORTED, "this machine has no trace unit `%s`; it has %s",
+		parts[0], known);
 	return NULL;
 }
 
@@ -57,11 +101,11 @@ static bool check(StActiveRecorder *recorder, GError **error)
 		return st_fail(error, ST_ERROR_PARAMETER,
 			       "--duration is for --pid or --cpu with no program");
 
-	if (st_params_bool(capture->params, "hardware") && !find_trace_hardware())
-		return st_fail(
-			error, ST_ERROR_UNSUPPORTED,
-			"this machine has no trace hardware (Intel PT, CoreSight or SPE), or "
-			"its hypervisor hides it: record with --sample instead");
+	if (st_params_bool(capture->params, "hardware")) {
+		g_autofree char *event = choose_hardware_event(capture->params, error);
+		if (!event)
+			return false;
+	}
 	g_autofree char *perf = g_find_program_in_path("perf");
 	return perf || st_fail(error, ST_ERROR_UNSUPPORTED,
 			       "perf is not found: install it (on Debian, linux-perf)");
@@ -94,7 +138,8 @@ static void add_event(GPtrArray *argv, const StCapture *capture)
 	const StParams *params = capture->params;
 	uint64_t bytes = capture->buffer_bytes;
 	if (st_params_bool(params, "hardware")) {
-		add(argv, "--event=%s//u", find_trace_hardware());
+		g_autofree char *event = choose_hardware_event(params, NULL);
+		add(argv, "--event=%s", event);
 		if (bytes)
 			add(argv, "--mmap-pages=,%" PRIu64 "B", bytes);
 		if (st_params_bool(params, "flight-recorder"))
@@ -134,8 +179,7 @@ static bool start(StActiveRecorder *recorder, GError **error)
 	if (st_params_bool(capture->params, "waits")) {
 		add(argv, "--clockid=monotonic");
 		/* A program that we start has its switches taken from its exec() on, by --waits. */
-		if (st_params_given(capture->params, "pid") ||
-		    st_params_given(capture->params, "cpu"))
+		if (st_capture_is_attached(capture))
 			add(argv, "--switch-events");
 	}
 	add_target(argv, capture->params, capture->pid);

@@ -122,8 +122,7 @@ static bool poll_recorders(Run *run, int number)
 static void note_end(StCapture *capture)
 {
 	capture->has_ended = true;
-	/* With --pid or --cpu, the program only says how long to record. */
-	if (st_params_given(capture->params, "pid") || st_params_given(capture->params, "cpu"))
+	if (st_capture_is_attached(capture))
 		return;
 	if (WIFSIGNALED(capture->status))
 		st_capture_add_incomplete(capture, "the program was ended by signal %d (%s)",

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import tempfile
 
-from harness import BUILD, chrome_calls, run, trees
+from harness import BUILD, chrome_calls, run, skip, trees
 from recorder import USER
 
 COMMAND = BUILD / "bt2-stacktrace"
@@ -40,8 +40,18 @@ def install(prefix, **env):
         env={**os.environ, **env})
 
 
+def in_namespace(*words, **options):
+    """Runs a command that may mount file systems, which only it then sees."""
+    unshare = ["unshare", "--mount", *["--map-current-user", "--keep-caps"] * bool(os.geteuid())]
+    if run(*unshare, "true", check=False).returncode:
+        skip("mount namespaces are not allowed here")
+    return run(*unshare, *words, **options)
+
+
 class Installed:
     """The command under `prefix`, run in `directory` by an ordinary user."""
+
+    on_one_cpu = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
 
     def __init__(self, prefix, directory):
         self.path = prefix / "bin/bt2-stacktrace"

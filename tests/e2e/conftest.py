@@ -1,5 +1,6 @@
 import os
 import pathlib
+import tempfile
 
 import pytest
 
@@ -7,9 +8,10 @@ pytest.register_assert_rewrite("harness")
 
 from aarch64 import Execution  # noqa: E402
 from chromium import Chromium  # noqa: E402
+from command import AWKWARD, Installed, install, open_directory  # noqa: E402
 from firefox import Firefox  # noqa: E402
-from harness import build  # noqa: E402
-from recorder import Lttng  # noqa: E402
+from harness import build, need, run, skip  # noqa: E402
+from recorder import USER, Lttng  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -17,6 +19,29 @@ def lttng():
     daemon = Lttng()
     yield daemon
     daemon.close()
+
+
+@pytest.fixture(scope="session")
+def open_root():
+    """A directory that the ordinary user can reach, with the project installed and then moved."""
+    with open_directory() as path:
+        install(path / "first")
+        (path / "first").rename(path / AWKWARD)
+        yield path
+
+
+@pytest.fixture
+def cli(open_root):
+    """The installed command, run by the ordinary user in an empty directory."""
+    directory = pathlib.Path(tempfile.mkdtemp(dir=open_root))
+    directory.chmod(0o777)
+    return Installed(open_root / AWKWARD, directory)
+
+
+@pytest.fixture(scope="session")
+def perf():
+    if run(need("perf"), "stat", "-e", "cpu-clock", "true", check=False, **USER).returncode:
+        skip("perf may not record here")
 
 
 @pytest.fixture(scope="session")

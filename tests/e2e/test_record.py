@@ -6,42 +6,24 @@ import re
 import shutil
 import signal
 import subprocess
-import tempfile
 import time
 
 import pytest
 
-from command import AWKWARD, Installed, command, install, open_directory, shown
-from harness import PROGRAMS, TIMEOUT_S, babeltrace, build, chrome_calls, need, run, skip
+from command import AWKWARD, COMMAND, command, in_namespace, shown
+from harness import PROGRAMS, TIMEOUT_S, babeltrace, build, chrome_calls, run
 from outputs import stacks
 from recorder import USER
 
 SMALL = ("--buffer-size", "1M")
-ONE_CPU = min(os.sched_getaffinity(0))
 
 
 @pytest.fixture(scope="module")
-def root():
-    with open_directory() as path:
-        install(path / "first")
-        (path / "first").rename(path / AWKWARD)
-        build(path / "recorded", "recorded.c")
-        build(path / "plain", "recorded.c", flags=("-g",))
-        build(path / "busy", "busy-threads.c")
-        yield path
-
-
-@pytest.fixture
-def cli(root):
-    directory = pathlib.Path(tempfile.mkdtemp(dir=root))
-    directory.chmod(0o777)
-    return Installed(root / AWKWARD, directory)
-
-
-@pytest.fixture(scope="module")
-def perf():
-    if run(need("perf"), "stat", "-e", "cpu-clock", "true", check=False, **USER).returncode:
-        skip("perf may not record here")
+def root(open_root):
+    build(open_root / "recorded", "recorded.c")
+    build(open_root / "plain", "recorded.c", flags=("-g",))
+    build(open_root / "busy", "busy-threads.c")
+    return open_root
 
 
 def counts(result):
@@ -98,13 +80,14 @@ def test_sixteen_busy_threads_lose_nothing(cli, root):
 def test_a_death_inside_an_event_costs_the_other_processes_nothing(cli, root, flags):
     faulty = build(cli.directory / "faulty", "faulty-event.c", f"-I{PROGRAMS}", "-llttng-ust",
                    flags=())
-    result = cli("record", *SMALL, *flags, "-e", "faulty:*", "taskset", "-c", ONE_CPU,
+    result = cli("record", *SMALL, *flags, "-e", "faulty:*", *cli.on_one_cpu,
                  "sh", "-c", '"$0"; "$1"', faulty, root / "recorded")
     assert cli.shown("trace") == ["main(leaf)"] and "incomplete" not in result.stderr
+    assert "faulty:copy" not in babeltrace(cli.directory / "trace").stdout
 
 
 def test_the_loss_is_the_one_that_babeltrace_reports(cli, root):
-    result = cli("record", "--buffer-size", "8K", "taskset", "-c", ONE_CPU,
+    result = cli("record", "--buffer-size", "8K", *cli.on_one_cpu,
                  root / "busy", "16", "1600")
     warnings = babeltrace(cli.directory / "trace").stderr
     lost = sum(map(int, re.findall(r"discarded (\d+) event", warnings))) % 2**64
@@ -264,8 +247,22 @@ def test_sampling_a_running_process_leaves_it_running(cli, perf):
         assert target.poll() is None and "samples in trace, 0 lost" in result.stderr
 
 
-def test_without_trace_hardware_sampling_is_suggested(cli):
-    units = [path.name for path in pathlib.Path("/sys/bus/event_source/devices").glob("*")]
-    result = cli("record", "--hardware", "true", check=False)
-    has_none = not {"intel_pt", "cs_etm", "arm_spe_0"} & set(units)
-    assert ("no trace hardware" in result.stderr and "--sample" in result.stderr) == has_none
+@pytest.mark.parametrize("units, flags, expected", [
+    ("cpu cs_etm", [], "no trace hardware (Intel PT, CoreSight or SPE), or its hypervisor hides"),
+    ("intel_pt", [], "--event=intel_pt//u "),
+    ("cs_etm/cpu0 arm_spe_0", [], "--event=cs_etm//u "),
+    ("cs_etm arm_spe_0", [], "--event=arm_spe_0//u "),
+    ("cs_etm/cpu0 arm_spe_0 arm_spe_1", ["--trace-unit", "arm_spe_1"], "--event=arm_spe_1//u "),
+    ("cs_etm/cpu3", ["--trace-unit", "cs_etm/@tmc_etr0"], "--event=cs_etm/@tmc_etr0/u "),
+    ("cs_etm arm_spe_0", ["--trace-unit", "cs_etm"], "no trace unit `cs_etm`; it has arm_spe_0"),
+])
+def test_the_trace_unit_is_one_that_the_machine_has(tmp_path, units, flags, expected):
+    """The units are empty directories, and perf only repeats its arguments."""
+    for unit in units.split():
+        (tmp_path / "units" / unit).mkdir(parents=True)
+    (tmp_path / "perf").write_text('#!/bin/sh\necho "$@"\n')
+    (tmp_path / "perf").chmod(0o755)
+    script = 'mount --bind units /sys/bus/event_source/devices && PATH=$PWD:$PATH "$@"'
+    result = in_namespace("sh", "-c", script, "sh", COMMAND, "record", "--hardware", *flags, "true",
+                          cwd=tmp_path, check=False)
+    assert result.returncode == 1 and expected in result.stderr

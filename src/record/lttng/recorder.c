@@ -21,8 +21,6 @@
 
 /* The daemon's own directory is the draft, whatever that is named and whoever may search there. */
 #define OUTPUT_URL "--set-url=file:///proc/self/cwd"
-/* Not for ever: a daemon that can no longer write must not hang the program. */
-#define BLOCKING "--blocking-timeout=20s"
 #define MAP_EVENTS "lttng_ust_statedump:*,lttng_ust_lib:*"
 #define MAP_BUFFER_BYTES (4 * MIB)
 
@@ -221,6 +219,19 @@ static bool create_session(const StCapture *capture, const char *rings, GError *
 		     st_params_bool(capture->params, "flight-recorder") ? "--snapshot" : NULL);
 }
 
+static const char *choose_when_full(const StCapture *capture)
+{
+	if (st_params_bool(capture->params, "flight-recorder"))
+		return "--overwrite";
+	/*
+	 * A daemon that can no longer write must not hang the program. On a small disk it may well
+	 * come to that before the recording can be stopped.
+	 */
+	uint64_t free_bytes = st_capture_count_free_bytes(capture);
+	return free_bytes && free_bytes < 256 * MIB ? "--blocking-timeout=1s"
+						    : "--blocking-timeout=20s";
+}
+
 static bool add_channel(const StCapture *capture, const char *name, uint64_t bytes,
 			const char *events, GError **error)
 {
@@ -228,8 +239,7 @@ static bool add_channel(const StCapture *capture, const char *name, uint64_t byt
 	g_autofree char *size = g_strdup_printf("--subbuf-size=%" PRIu64, part_bytes);
 	g_autofree char *count =
 		g_strdup_printf("--num-subbuf=%" PRIu64, MAX(bytes / part_bytes, 2));
-	const char *when_full =
-		st_params_bool(capture->params, "flight-recorder") ? "--overwrite" : BLOCKING;
+	const char *when_full = choose_when_full(capture);
 	const char *sharing =
 		st_params_bool(capture->params, "per-process") ? "--buffers-pid" : "--buffers-uid";
 	return LTTNG(capture, error, "enable-channel", "--userspace", size, count, when_full,

@@ -25,17 +25,12 @@ typedef struct {
 	StCtfStream lock_stream, switch_stream;
 } Waits;
 
-/* Then perf records the switches, and there is no program to preload into. */
-static bool is_attached(const StCapture *capture)
-{
-	return st_params_given(capture->params, "pid") || st_params_given(capture->params, "cpu");
-}
-
 static bool prepare(StActiveRecorder *recorder, GError **error)
 {
 	StCapture *capture = recorder->capture;
 	Waits *waits = recorder->state;
-	if (is_attached(capture))
+	/* Then perf records the switches, and there is nothing to preload into. */
+	if (st_capture_is_attached(capture))
 		return true;
 	g_autofree char *queue = g_build_filename(capture->workspace->memory, "waits", NULL);
 	st_capture_set_variable(capture, ST_WAIT_QUEUE_VARIABLE, queue);
@@ -55,7 +50,7 @@ static bool start(StActiveRecorder *recorder, GError **error)
 {
 	const StCapture *capture = recorder->capture;
 	Waits *waits = recorder->state;
-	if (is_attached(capture))
+	if (st_capture_is_attached(capture))
 		return true;
 	waits->is_open = st_companion_open(&waits->trace, capture, "waits", error);
 	if (!waits->is_open)
