@@ -32,9 +32,14 @@ static void find_kept(Kept *kept, const char *path, const StLttngMetadata *metad
 	while (kept->bytes < kept->file_bytes) {
 		StBytes rest = st_bytes(g_mapped_file_get_contents(file) + kept->bytes,
 					kept->file_bytes - kept->bytes);
-		StLttngPacket packet;
-		if (st_lttng_packet_read(&packet, metadata, rest) ||
-		    packet.size_bytes > rest.left || packet.sequence > kept->missing)
+		/* Odd times are for the readers to judge: only a packet that cannot be passed ends
+		 * it. */
+		StLttngPacket packet = {0};
+		st_lttng_packet_read(&packet, metadata, rest);
+		if (packet.size_bytes < MAX(packet.events_offset, 1) ||
+		    packet.size_bytes > rest.left ||
+		    packet.events_offset > sizeof(kept->last_head) ||
+		    packet.sequence > kept->missing)
 			return;
 		kept->missing += packet.sequence == kept->missing;
 		keep_packet(kept, &packet, rest.at);

@@ -149,25 +149,37 @@ static size_t offset_of(const StLttngMetadata *metadata, const StLttngStreamClas
 	return metadata->packet_header.fixed_size + plan->fixed[field - plan->fields].offset;
 }
 
+static size_t header_bytes_of(const StLttngMetadata *metadata, const StLttngStreamClass *class)
+{
+	return metadata->packet_header.fixed_size + class->packet_context.fixed_size;
+}
+
 /* NULL if the header is torn, or events could not be moved because they are aligned. */
-static const StLttngStreamClass *find_class(const StLttngMetadata *metadata, const uint8_t *packet)
+static const StLttngStreamClass *find_class(const StLttngMetadata *metadata, StBytes packet)
 {
 	StLttngPacket head = {0};
-	st_lttng_packet_read(&head, metadata, st_bytes(packet, ST_LTTNG_PACKET_HEAD_BYTES));
+	st_lttng_packet_read(&head, metadata, packet);
 	const StLttngStreamClass *class = head.class;
-	bool is_usable = class && class->sequence && class->header.is_large &&
-			 class->header.time_align == 1 && !metadata->big_endian &&
-			 class->discarded->size == sizeof(uint64_t);
-	return is_usable ? class : NULL;
+	if (!class || !class->header.is_large || class->header.time_align != 1 ||
+	    head.events_offset != header_bytes_of(metadata, class))
+		return NULL;
+	const StLttngField *fields[] = {class->begin,	    class->end,	     class->content_size,
+					class->packet_size, class->sequence, class->discarded};
+	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+		if (!fields[i] || fields[i]->shape != ST_LTTNG_UINT64)
+			return NULL;
+	return class;
 }
 
 bool st_torn_make_packet(GByteArray *out, const StLttngMetadata *metadata, const StSubBuffer *part,
 			 const uint8_t *previous, const StPacketPlace *place)
 {
 	const uint8_t *header = part->start;
-	const StLttngStreamClass *class = find_class(metadata, header);
-	if (!class && previous)
-		class = find_class(metadata, header = previous);
+	const StLttngStreamClass *class = find_class(metadata, st_bytes(header, part->size_bytes));
+	if (!class && previous) {
+		header = previous;
+		class = find_class(metadata, st_bytes(header, ST_LTTNG_PACKET_HEAD_BYTES));
+	}
 	if (!class)
 		return false;
 
@@ -177,7 +189,7 @@ bool st_torn_make_packet(GByteArray *out, const StLttngMetadata *metadata, const
 		begin = place->earliest_cycles;
 
 	size_t start = out->len;
-	size_t header_bytes = metadata->packet_header.fixed_size + class->packet_context.fixed_size;
+	size_t header_bytes = header_bytes_of(metadata, class);
 	g_byte_array_append(out, header, header_bytes);
 	g_autofree StLttngSpan *spans =
 		g_new(StLttngSpan, class->context.count + class->most_fields);
