@@ -8,6 +8,7 @@ import pytest
 import snapshots
 from harness import build, message, need, run, shared, sink, skip, source
 from perfdata import CONTEXT_KERNEL, CONTEXT_USER, padded, words
+from records import lacks, records
 from samples import piped, source_samples, stacks
 
 HEADER = padded(struct.pack("<IBB", 0xFDCA975E, 1, 1), 256)
@@ -18,8 +19,8 @@ def frame(kind, body, time=1000, pid=7):
     return struct.pack("<HhiqB7x", 24 + len(padded(body)), 0, pid, time, kind) + padded(body)
 
 
-def sample(*addresses, **at):
-    return frame(2, struct.pack("<H2xi", len(addresses), 7) + words(*addresses), **at)
+def sample(*addresses, tid=7, **at):
+    return frame(2, struct.pack("<H2xi", len(addresses), tid) + words(*addresses), **at)
 
 
 def embedded(path, data):
@@ -115,7 +116,7 @@ def test_a_mapping_with_a_build_id_refuses_another_build(tmp_path, judge):
 def test_a_broken_capture_gives_the_samples_before_and_a_warning(tmp_path, tail, damage):
     result = sink("text", capture(tmp_path, sample(1), sample(2), tail))
     assert result.stdout.count("/* sample") == 2
-    assert f"made.syscap {damage} at byte 336" in message(result)
+    assert f"made.syscap {damage} at byte 336" in lacks(tmp_path / "made.syscap")[0]
 
 
 @pytest.mark.parametrize("data, reason", [(b"", "is empty"), (b"PERFILE2", "is no Sysprof capture"),
@@ -124,3 +125,45 @@ def test_other_input_is_refused_with_the_reason(tmp_path, data, reason):
     (tmp_path / "bad").write_bytes(data)
     result = sink("text", source("sysprof", tmp_path / "bad"), check=False)
     assert result.returncode and reason in message(result)
+
+
+def mapping(path, **at):
+    return frame(3, words(0x1000, 0x2000, 0, 0) + path + b"\0", **at)
+
+
+def fork(parent, child, time):
+    return frame(5, struct.pack("<i", child), time, parent)
+
+
+@pytest.mark.parametrize("frames", [
+    [mapping(b"/app"), sample(0x1010, tid=8, time=2000), fork(8, 9, 3000)],
+    [fork(7, 8, 1500), sample(1, time=1600), mapping(b"/app", time=2000), fork(8, 9, 3000)],
+    [mapping(b"/shell"), fork(7, 9, 2000), mapping(b"/app", time=3000, pid=9)],
+    [mapping(b"/shell"), mapping(b"/app", time=3000, pid=9), sample(1), fork(7, 9, 2000)],
+    [mapping(b"/gone", pid=9), mapping(b"/app"), sample(1), fork(7, 9, 2000)],
+], ids=["by a thread", "by an unsampled thread", "before the first sample", "later in the file",
+        "pid used again"])
+def test_a_forked_process_has_the_right_mappings(tmp_path, frames):
+    path = capture(tmp_path, *frames, sample(0x1010, pid=9, tid=9, time=5000))
+    assert stacks(path)[-1] == "app+0x10"
+
+
+def test_a_bundled_function_ends_before_its_end(tmp_path):
+    rows = struct.pack("<QQIIII", 0x1000, 0x1010, 7, 64, 0, 0) + bytes(32) + b"first\0"
+    path = capture(tmp_path, sample(0x100f), sample(0x1010), sample(0xfff),
+                   embedded(b"__symbols__", rows))
+    assert stacks(path) == ["first", "0x1010", "0xfff"]
+
+
+def test_lost_samples_are_a_gap(tmp_path):
+    log = frame(12, struct.pack("<H6x32s", 8, b"Sampler") + b"Lost 500 samples\0", 1500, -1)
+    result = sink("text", capture(tmp_path, sample(1), log, sample(1, time=2000)))
+    assert "500 events lost" in result.stderr and "gap: Sysprof lost samples" in result.stdout
+
+
+def test_marks_at_the_end_of_a_file_come_at_their_times(tmp_path):
+    samples = [sample(1, time=second * 10**9) for second in (100, 115, 130)]
+    marks = [frame(10, struct.pack("<q24s40s", 0, b"g", b"m") + b"\0", second * 10**9)
+             for second in (120, 101, 131, 99)]
+    found = records(capture(tmp_path, *samples, *marks), "sample", "mark")
+    assert [record.time // 10**9 for record in found] == [99, 100, 101, 115, 120, 130, 131]

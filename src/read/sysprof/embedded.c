@@ -86,18 +86,32 @@ static GArray *list_entries(StBytes file)
 	return entries;
 }
 
+/*
+ * Sysprof 45 and later list whole functions, each up to before its end. Older versions list the
+ * sampled addresses, up to and with the last, and show by a range that has only one.
+ */
+static bool lists_sampled_addresses(const GArray *entries)
+{
+	for (size_t i = 0; i < entries->len; i++)
+		if (g_array_index(entries, Entry, i).start == g_array_index(entries, Entry, i).last)
+			return true;
+	return false;
+}
+
 static void add_symbols(StNames *names, StBytes file)
 {
 	g_autoptr(GArray) entries = list_entries(file);
 	const Entry *all = (Entry *)entries->data;
+	bool is_sampled = lists_sampled_addresses(entries);
 	StSymtab *symtab = NULL;
 	for (size_t i = 0; i < entries->len; i++) {
-		/* A range can be just that of the sampled addresses, and a caller's frame lies one
-		   byte before its return address. */
-		bool has_room = !symtab || all[i - 1].last < all[i].start - 1;
-		symtab = symtab ? symtab : st_symtab_new();
-		st_symtab_add(symtab, (StSymbol){all[i].start - has_room,
-						 st_ranges_end(all[i].last, 1), all[i].name});
+		/* A caller's frame lies one byte before the return address that was sampled. */
+		bool begins_earlier = is_sampled && (!symtab || all[i - 1].last < all[i].start - 1);
+		if (!symtab)
+			symtab = st_symtab_new();
+		st_symtab_add(symtab,
+			      (StSymbol){all[i].start - begins_earlier,
+					 st_ranges_end(all[i].last, is_sampled), all[i].name});
 		if (i + 1 == entries->len || all[i + 1].pid != all[i].pid) {
 			st_symtab_sort(symtab);
 			st_names_take_listing(names, all[i].pid, g_steal_pointer(&symtab));
@@ -126,9 +140,11 @@ static void add_chunk(StEmbedded *embedded, StBytes body)
 	StBytes path_field = st_bytes_slice(&body, PATH_BYTES);
 	const char *path = st_bytes_string(&path_field);
 	const uint8_t *data = st_bytes_take(&body, size);
-	File file = g_str_has_prefix(path, "__symbols__")      ? SYMBOLS
-		    : g_str_has_prefix(path, "/proc/kallsyms") ? KALLSYMS
-							       : FILES;
+	File file = FILES;
+	if (g_str_has_prefix(path, "__symbols__"))
+		file = SYMBOLS;
+	else if (g_str_has_prefix(path, "/proc/kallsyms"))
+		file = KALLSYMS;
 	if (file == FILES || !data)
 		return;
 
@@ -141,8 +157,10 @@ static void add_chunk(StEmbedded *embedded, StBytes body)
 	g_autoptr(GByteArray) whole =
 		g_str_has_suffix(path, ".gz") ? gunzip(chunks) : g_byte_array_ref(chunks);
 	g_byte_array_unref(chunks);
-	(file == SYMBOLS ? add_symbols : add_kallsyms)(embedded->names,
-						       st_bytes(whole->data, whole->len));
+	if (file == SYMBOLS)
+		add_symbols(embedded->names, st_bytes(whole->data, whole->len));
+	else
+		add_kallsyms(embedded->names, st_bytes(whole->data, whole->len));
 }
 
 void st_embedded_add(StEmbedded *embedded, const StSysprofFrame *frame)

@@ -5,26 +5,26 @@
 #include "read/reader.h"
 #include "read/samples/chain.h"
 #include "read/samples/machine.h"
-#include "read/samples/order.h"
+#include "read/scan.h"
 #include "read/sysprof/embedded.h"
+#include "read/sysprof/processes.h"
+#include "read/sysprof/sequence.h"
 
 #define MAGIC 0xFDCA975E
 #define HEADER_BYTES 256
-/* Nothing says when every CPU's buffer has been drained, so frames wait this long for others. */
-#define FILE_DISORDER_NS INT64_C(10000000000)
-#define STREAM_DISORDER_NS 1000000000
-#define ORDER_LIMIT_BYTES (32 << 20)
 #define KERNEL_START UINT64_C(0xff00000000000000)
 
 typedef struct {
 	StReader reader;
 	StNotes *notes;
 	StInput *input;
-	StOrder *order;
+	StSysprofSequence *sequence;
+	StSysprofProcesses *processes;
 	StMachine *machine;
 	StEmbedded *embedded;
 	StChain chain;
 	bool has_samples, has_begun, has_ended;
+	const char *damage;
 } Sysprof;
 
 static double recognize(const char *path G_GNUC_UNUSED, const char *head, size_t head_bytes)
@@ -66,7 +66,8 @@ static StReader *sysprof_open(const char *path, const StParams *params, StNotes 
 	Sysprof *sysprof = g_new0(Sysprof, 1);
 	sysprof->notes = notes;
 	sysprof->input = g_steal_pointer(&input);
-	sysprof->order = st_order_new(ORDER_LIMIT_BYTES);
+	sysprof->sequence = st_sysprof_sequence_new(sysprof->input);
+	sysprof->processes = st_sysprof_processes_new(st_input_size(sysprof->input) >= 0);
 	sysprof->machine = st_machine_new(params, sysprof->input);
 	sysprof->embedded = st_embedded_new(sysprof->machine->names);
 	st_chain_init(&sysprof->chain, notes);
@@ -79,9 +80,16 @@ static void sysprof_free(StReader *reader)
 	st_chain_clear(&sysprof->chain);
 	st_embedded_free(sysprof->embedded);
 	st_machine_free(sysprof->machine);
-	st_order_free(sysprof->order);
+	st_sysprof_processes_free(sysprof->processes);
+	st_sysprof_sequence_free(sysprof->sequence);
 	st_input_free(sysprof->input);
 	g_free(sysprof);
+}
+
+static void preview(Sysprof *sysprof, const StSysprofFrame *frame)
+{
+	st_embedded_add(sysprof->embedded, frame);
+	st_sysprof_processes_preview(sysprof->processes, frame);
 }
 
 static void begin(Sysprof *sysprof)
@@ -97,25 +105,21 @@ static void begin(Sysprof *sysprof)
 		return;
 	}
 
-	/* Sysprof adds the symbols last. */
+	/* A file is read twice, since Sysprof adds the symbols and some marks last. */
 	uint64_t start = st_input_offset(sysprof->input);
 	const char *damage;
-	for (StSysprofFrame frame; st_sysprof_next_frame(sysprof->input, &frame, &damage);)
-		st_embedded_add(sysprof->embedded, &frame);
+	for (StSysprofFrame frame; st_sysprof_next_frame(sysprof->input, &frame, &damage);) {
+		preview(sysprof, &frame);
+		st_sysprof_sequence_preview(sysprof->sequence, &frame,
+					    st_input_offset(sysprof->input) - frame.whole.left);
+	}
 	st_input_seek(sysprof->input, start);
 }
 
-static int64_t take_tid(StBytes *body, int64_t pid)
-{
-	int64_t tid = (int32_t)st_bytes_u32(body);
-	return tid > 0 || pid == 0 ? tid : ST_ID_NONE;
-}
-
-static void add_addresses(Sysprof *sysprof, StBytes body, StRecord *sample)
+static void add_addresses(Sysprof *sysprof, StBytes body)
 {
 	StChain *chain = &sysprof->chain;
-	size_t count = st_bytes_u32(&body) & 0xffff;
-	sample->tid = take_tid(&body, sample->pid);
+	size_t count = st_bytes_u64(&body) & 0xffff;
 	st_chain_add_recorded(chain, st_bytes_slice(&body, 8 * count));
 	if (!chain->n_frames)
 		chain->problem = body.overrun ? "damaged record" : "empty call chain";
@@ -130,19 +134,17 @@ static void add_addresses(Sysprof *sysprof, StBytes body, StRecord *sample)
 }
 
 /* No mask is stored: eu-stacktrace takes 17 registers to be x86-64's general ones and the pc. */
-static void add_snapshot(Sysprof *sysprof, StBytes body, StRecord *sample)
+static void add_snapshot(Sysprof *sysprof, StBytes body, int64_t pid)
 {
 	enum { X86_MASK = 0xff01ff, X86_REGISTERS = 17, ABI_64 = 2 };
 	uint64_t stack_bytes = st_bytes_u64(&body);
-	sample->tid = take_tid(&body, sample->pid);
-	st_bytes_u32(&body);
+	st_bytes_u64(&body);
 	StSnapshot snapshot = {.stack = st_bytes_slice(&body, stack_bytes)};
 	uint32_t count = st_bytes_u32(&body), abi = st_bytes_u32(&body);
 	if (count == X86_REGISTERS && abi == ABI_64)
 		snapshot.arch = ST_ARCH_X86_64;
 	st_snapshot_read_registers(&snapshot, X86_MASK, body);
-	st_chain_add_unwound(&sysprof->chain, st_machine_space(sysprof->machine, sample->pid),
-			     &snapshot);
+	st_chain_add_unwound(&sysprof->chain, st_machine_space(sysprof->machine, pid), &snapshot);
 	if (snapshot.arch == ST_ARCH_OTHER)
 		sysprof->chain.problem =
 			body.overrun ? "damaged record" : "registers of no known layout";
@@ -150,11 +152,14 @@ static void add_snapshot(Sysprof *sysprof, StBytes body, StRecord *sample)
 
 static void put_sample(Sysprof *sysprof, const StSysprofFrame *frame, StRecord *sample)
 {
-	sample->kind = ST_RECORD_SAMPLE;
+	sysprof->has_samples = true;
+	sample->tid = st_sysprof_sample_tid(frame);
 	sample->name = "sysprof";
 	st_chain_begin(&sysprof->chain);
-	(frame->type == ST_SYSPROF_SAMPLE ? add_addresses : add_snapshot)(sysprof, frame->body,
-									  sample);
+	if (frame->type == ST_SYSPROF_SAMPLE)
+		add_addresses(sysprof, frame->body);
+	else
+		add_snapshot(sysprof, frame->body, frame->pid);
 	st_chain_put(&sysprof->chain, sample, &sysprof->machine->recorder);
 }
 
@@ -162,6 +167,14 @@ static char *take_field(StBytes *body, size_t size)
 {
 	const char *field = (const char *)st_bytes_take(body, size);
 	return g_strndup(field ? field : "", field ? size : 0);
+}
+
+/* The sampler tells of a full buffer only in its log: "Lost 500 samples". */
+static bool is_loss(const char *domain, const char *message, int64_t *count)
+{
+	char *at = (char *)message;
+	return g_str_equal(domain, "Sampler") && st_scan_literal(&at, "Lost ") &&
+	       st_scan_number(&at, count);
 }
 
 /* A mark and a log message differ in their second field. Neither names its thread. */
@@ -178,93 +191,59 @@ static void put_mark(Sysprof *sysprof, const StSysprofFrame *frame, StRecord *ma
 		{"message", ST_ARG_TEXT, .text = st_bytes_string(&body)},
 		{"duration_ns", ST_ARG_SIGNED, .integer = duration_ns},
 	};
-	mark->kind = ST_RECORD_MARK;
-	mark->tid = ST_ID_NONE;
-	mark->name = name;
-	mark->args = args;
-	mark->n_args = G_N_ELEMENTS(args) - (is_log || !duration_ns);
+	int64_t lost;
+	if (is_log && is_loss(group, args[1].text, &lost)) {
+		mark->kind = ST_RECORD_GAP;
+		mark->name = "Sysprof lost samples";
+		mark->count = lost;
+	} else {
+		mark->kind = ST_RECORD_MARK;
+		mark->name = name;
+		mark->args = args;
+		mark->n_args = G_N_ELEMENTS(args) - (is_log || !duration_ns);
+	}
 	st_record_put(&sysprof->machine->recorder, mark);
 }
-
-static bool read_mapping(StBytes body, StMap *map)
-{
-	map->address = st_bytes_u64(&body);
-	uint64_t end = st_bytes_u64(&body);
-	map->size = end - map->address;
-	map->offset = st_bytes_u64(&body);
-	st_bytes_u64(&body);
-	map->path = st_bytes_string(&body);
-	bool is_whole = !body.overrun && end > map->address;
-	/* Since Sysprof 45. */
-	if (st_bytes_u8(&body) == '@')
-		map->build_id = st_bytes_string(&body);
-	return is_whole;
-}
-
-static void put_change(Sysprof *sysprof, const StSysprofFrame *frame, StRecord *record)
-{
-	StBytes body = frame->body;
-	g_autofree char *program = NULL;
-	if (frame->type == ST_SYSPROF_MAP) {
-		record->kind = ST_RECORD_MAP;
-		if (!read_mapping(body, &record->map))
-			return;
-	} else if (frame->type == ST_SYSPROF_PROCESS) {
-		const char *command = st_bytes_string(&body);
-		program = g_strndup(command,
-				    *command == '/' ? strcspn(command, " ") : strlen(command));
-		record->kind = ST_RECORD_THREAD_NAME;
-		record->name = *command == '/' ? st_text_basename(program) : program;
-	} else if (frame->type == ST_SYSPROF_FORK) {
-		record->kind = ST_RECORD_FORK;
-		record->parent_pid = record->parent_tid = frame->pid;
-		record->pid = record->tid = (int32_t)st_bytes_u32(&body);
-	} else {
-		record->kind = ST_RECORD_THREAD_EXIT;
-	}
-	if (frame->pid >= 0 && record->pid >= 0 && !body.overrun)
-		st_record_put(&sysprof->machine->recorder, record);
-}
-
-typedef void Put(Sysprof *sysprof, const StSysprofFrame *frame, StRecord *record);
-
-static Put *const handlers[UINT8_MAX + 1] = {
-	[ST_SYSPROF_SAMPLE] = put_sample, [ST_SYSPROF_STACK_USER] = put_sample,
-	[ST_SYSPROF_MARK] = put_mark,	  [ST_SYSPROF_LOG] = put_mark,
-	[ST_SYSPROF_MAP] = put_change,	  [ST_SYSPROF_PROCESS] = put_change,
-	[ST_SYSPROF_FORK] = put_change,	  [ST_SYSPROF_EXIT] = put_change,
-};
 
 static void take_in(Sysprof *sysprof)
 {
 	StSysprofFrame frame;
-	const char *damage = NULL;
-	if (!st_sysprof_next_frame(sysprof->input, &frame, &damage)) {
-		if (damage)
-			st_notes_add(sysprof->notes,
-				     "%s %s at byte %" PRIu64 "; the frames before that were read",
-				     st_input_name(sysprof->input), damage,
-				     st_input_offset(sysprof->input));
+	if (!st_sysprof_next_frame(sysprof->input, &frame, &sysprof->damage)) {
 		sysprof->has_ended = true;
-		st_order_release(sysprof->order, INT64_MAX);
+		st_sysprof_sequence_end(sysprof->sequence);
 		return;
 	}
+	if (st_input_size(sysprof->input) < 0)
+		preview(sysprof, &frame);
+	st_sysprof_sequence_add(sysprof->sequence, &frame);
+}
 
-	bool is_stream = st_input_size(sysprof->input) < 0;
-	if (is_stream)
-		st_embedded_add(sysprof->embedded, &frame);
-	if (!handlers[frame.type])
-		return;
-	int64_t time_ns = CLAMP(frame.time_ns, 0, ST_TIME_LIMIT_NS);
-	if (handlers[frame.type] == put_sample) {
-		sysprof->has_samples = true;
-		st_order_release(sysprof->order,
-				 time_ns - (is_stream ? STREAM_DISORDER_NS : FILE_DISORDER_NS));
-	}
-	/* What runs already is listed first, with the time of the listing. */
-	bool is_listed = !sysprof->has_samples &&
-			 (frame.type == ST_SYSPROF_MAP || frame.type == ST_SYSPROF_PROCESS);
-	st_order_add(sysprof->order, is_listed ? 0 : time_ns, frame.whole, false);
+static void put_frame(Sysprof *sysprof, const StSysprofFrame *frame, bool is_listed)
+{
+	int64_t time_ns = is_listed ? sysprof->machine->latest_ns : frame->time_ns;
+	StRecord record = {
+		ST_RECORD(ST_RECORD_SAMPLE, time_ns, frame->pid, ST_ID_NONE, frame->cpu)};
+	if (st_sysprof_is_sample(frame))
+		put_sample(sysprof, frame, &record);
+	else if (st_sysprof_is_mark(frame))
+		put_mark(sysprof, frame, &record);
+	else if (st_sysprof_is_change(frame))
+		st_sysprof_processes_put(sysprof->processes, frame, time_ns, is_listed,
+					 &sysprof->machine->recorder);
+}
+
+static StReadStatus end(Sysprof *sysprof, GError **error)
+{
+	const char *name = st_input_name(sysprof->input);
+	if (sysprof->damage)
+		st_record_incomplete(&sysprof->machine->recorder, sysprof->machine->latest_ns,
+				     "%s %s at byte %" PRIu64 "; the frames before that were read",
+				     st_text_basename(name), sysprof->damage,
+				     st_input_offset(sysprof->input));
+	if (!sysprof->has_samples)
+		st_notes_add(sysprof->notes, "%s has no samples", name);
+	st_chain_summarize(&sysprof->chain);
+	return st_input_check(sysprof->input, error) ? ST_READ_END : ST_READ_ERROR;
 }
 
 static StReadStatus sysprof_read(StReader *reader, StBatch *batch, GError **error)
@@ -274,28 +253,19 @@ static StReadStatus sysprof_read(StReader *reader, StBatch *batch, GError **erro
 	if (!sysprof->has_begun)
 		begin(sysprof);
 
-	const StOrdered *oldest = st_order_peek(sysprof->order);
-	if (oldest) {
-		StSysprofFrame frame = st_sysprof_frame(st_bytes(oldest->bytes, oldest->size));
-		int64_t time_ns = oldest->time_ns ? oldest->time_ns : sysprof->machine->latest_ns;
-		StRecord record = {ST_RECORD(0, time_ns, MAX(frame.pid, ST_ID_NONE),
-					     MAX(frame.pid, ST_ID_NONE),
-					     MAX(frame.cpu, ST_ID_NONE))};
-		Put *put = handlers[frame.type];
-		g_assert(put);
-		put(sysprof, &frame, &record);
-		st_order_drop(sysprof->order);
-	} else if (!sysprof->has_ended) {
-		take_in(sysprof);
+	StSysprofFrame frame;
+	bool is_listed;
+	if (st_sysprof_sequence_peek(sysprof->sequence, &frame, &is_listed)) {
+		put_frame(sysprof, &frame, is_listed);
+		st_sysprof_sequence_drop(sysprof->sequence);
+	} else if (sysprof->has_ended) {
+		return end(sysprof, error);
 	} else {
-		if (!sysprof->has_samples)
-			st_notes_add(sysprof->notes, "%s has no samples",
-				     st_input_name(sysprof->input));
-		st_chain_summarize(&sysprof->chain);
-		return st_input_check(sysprof->input, error) ? ST_READ_END : ST_READ_ERROR;
+		take_in(sysprof);
 	}
-	reader->stream =
-		sysprof->has_ended || st_order_peek(sysprof->order) ? NULL : sysprof->input;
+	bool needs_input = !sysprof->has_ended &&
+			   !st_sysprof_sequence_peek(sysprof->sequence, &frame, &is_listed);
+	reader->stream = needs_input ? sysprof->input : NULL;
 	return ST_READ_MORE;
 }
 
