@@ -13,6 +13,7 @@ import synthetic
 import uftracedata
 from harness import (babeltrace, build, calls, callstack, message, need, run, shared, sink, source,
                      strict_json, trees)
+from records import lacks, records
 from uftracedata import ENTRY, EVENT, EXIT, LEAF, LOST, MAIN, WORK, pack, record, write
 
 SIMPLE = [(10, ENTRY, 0, MAIN), (20, ENTRY, 1, WORK), (30, EXIT, 1, WORK), (40, EXIT, 0, MAIN)]
@@ -355,7 +356,7 @@ def test_whole_recordings_are_not_doubted(values):
 
 def test_a_cut_file_of_the_kernels_events_is_told(tmp_path):
     write(tmp_path, {"7.dat": pack(*SIMPLE), "perf-cpu0.dat": until_task_exit()[:-5]})
-    assert "perf-cpu0.dat ends inside a record" in sink("text", tmp_path).stderr
+    assert "perf-cpu0.dat is cut short or damaged" in lacks(tmp_path)[0]
 
 
 @pytest.mark.parametrize("files, cause", [
@@ -476,3 +477,43 @@ def test_gaps_and_guesses_survive_our_own_directory(tmp_path, seed):
                             synthetic.sample(30, "a;c", tid=2))
     sink("uftrace", trace, path=tmp_path / "data")
     assert facts(tmp_path / "data") == facts(trace) and gaps(tmp_path / "data") == gaps(trace) > 0
+
+
+def test_python_functions_are_named_from_their_own_listing(tmp_path):
+    directory = write(tmp_path, {
+        "7.dat": pack((10, ENTRY, 0, 1), (20, ENTRY, 1, 2), (30, EXIT, 1, 2), (40, EXIT, 0, 1)),
+        "python.fake.sym": "# path name: python.fake\n0000000000000001 T __main__.<module>\n"
+                           "0000000000000002 P time.sleep\n0000000000000003 ? __sym_end\n",
+        "python.fake.dbg": "F: 1 __main__.<module>\nL: 4 ./w.py\n"})
+    assert shapes(directory) == ["__main__.<module>(time.sleep)"]
+    assert [(symbol.file, symbol.line) for symbol in records(directory, "symbol")] == [
+        ("./w.py", 4), (None, None)]
+
+
+OUT, PREEMPTED, IN, OVERFLOW = (14, 1 << 13), (14, 3 << 13), (14, 0), (2, 0)
+
+
+@pytest.mark.parametrize("events, states", [
+    ([(22, *OUT), (24, *IN), (26, *PREEMPTED), (28, *IN)],
+     "10 running, 22 blocked, 24 running, 26 preempted, 28 running"),
+    ([(22, *OUT)], "10 running, 22 blocked, 22 None, 30 running"),
+    ([(22, *OUT), (35, *OVERFLOW), (35, *IN)], "10 running, 22 blocked, 22 None, 35 running"),
+    ([], "")], ids=["whole", "no return", "overflow", "--no-sched"])
+def test_switches_give_states(tmp_path, events, states):
+    directory = write(tmp_path, {"7.dat": pack(*SIMPLE), "perf-cpu0.dat": until_task_exit(*events)})
+    assert ", ".join(f"{one.time} {one.state}" for one in records(directory, "state")) == states
+
+
+def test_each_recorded_schedule_is_also_a_state(values):
+    waits = {(call.track, call.start, "preempted" if "pre" in call.name else "blocked")
+             for call in calls(values) if call.name.startswith("linux:schedule")}
+    assert waits and waits <= {(one.tid, one.time, one.state) for one in records(values, "state")}
+
+
+def test_a_program_that_a_signal_ended_is_incomplete(tmp_path):
+    (tmp_path / "a.c").write_text("#include <signal.h>\n#include <stdlib.h>\n"
+                                  "int main(int n) { n > 1 ? raise(SIGTERM) : exit(3); }\n")
+    program = build(tmp_path / "a", tmp_path / "a.c", flags=("-pg",))
+    for arguments, count in (([], 0), (["kill"], 1)):
+        run(need("uftrace"), "record", "-d", "data", program, *arguments, cwd=tmp_path, check=False)
+        assert ["ended by signal 15" in lack for lack in lacks(tmp_path / "data")] == [True] * count

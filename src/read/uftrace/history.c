@@ -57,7 +57,9 @@ static StUftraceProcess *process_of(StUftraceHistory *history, int32_t pid)
 static StUftraceProcess *process_of_thread(StUftraceHistory *history, int32_t tid)
 {
 	int32_t pid = GPOINTER_TO_INT(g_hash_table_lookup(history->pids, GINT_TO_POINTER(tid)));
-	return process_of(history, history->is_qemu ? ST_ID_NONE : pid ? pid : tid);
+	if (history->is_qemu)
+		return process_of(history, ST_ID_NONE);
+	return process_of(history, pid ? pid : tid);
 }
 
 static const char *keep_quoted(StUftraceHistory *history, const char *line)
@@ -279,6 +281,15 @@ static char *name_threads(GList **tids)
 	if (tid)
 		g_string_append_printf(text, " and %u more", g_list_length(tid));
 	return g_string_free(text, FALSE);
+}
+
+void st_uftrace_history_lose_switches(StUftraceHistory *history, int64_t from_ns, int64_t until_ns,
+				      StRecorder *recorder)
+{
+	GHashTableIter iterator;
+	g_hash_table_iter_init(&iterator, history->tasks);
+	for (void *task; g_hash_table_iter_next(&iterator, NULL, &task);)
+		st_uftrace_task_lose_switches(task, from_ns, until_ns, recorder);
 }
 
 void st_uftrace_history_summarize(const StUftraceHistory *history, const char *directory,

@@ -130,13 +130,13 @@ StUftraceModule *st_uftrace_module_load(const StUftraceInfo *info, const char *p
 
 	const char *base = st_text_basename(path);
 	g_autofree char *second = second_stem(module);
+	bool is_second = !load_symbols(module, info, base, true) &&
+			 load_symbols(module, info, second, false);
 	/* One binary under two paths, as through a link, has only the first one's files. */
-	const char *stem = load_symbols(module, info, base, true)      ? base
-			   : load_symbols(module, info, second, false) ? second
-			   : load_symbols(module, info, base, false)   ? base
-								       : NULL;
-	if (stem)
-		load_debug_lines(module, info, stem);
+	if (!is_second && !module->symbols->len)
+		load_symbols(module, info, base, false);
+	if (module->symbols->len)
+		load_debug_lines(module, info, is_second ? second : base);
 	return module;
 }
 

@@ -1,10 +1,11 @@
 /* source.stacktrace.uftrace: merges the streams of a directory by time. */
-#include "read/reader.h"
+#include <stdio.h>
+#include <sys/wait.h>
+
+#include "base/heap.h"
 #include "base/text.h"
 #include "base/uftrace-format.h"
-
-#include <stdio.h>
-
+#include "read/reader.h"
 #include "read/uftrace/stream.h"
 
 #define RECORDS_PER_READ 256
@@ -16,8 +17,9 @@
 typedef struct {
 	StReader reader;
 	StUftraceRecording recording;
-	GPtrArray *streams; /* A heap: the earliest is first. */
-	int64_t next_change_ns;
+	GPtrArray *streams;
+	StHeap unread; /* The streams that have a next record. */
+	int64_t next_change_ns, last_ns;
 } Reader;
 
 static void stream_free(StUftraceStream *stream)
@@ -29,19 +31,6 @@ static void stream_free(StUftraceStream *stream)
 static bool comes_before(const StUftraceStream *a, const StUftraceStream *b)
 {
 	return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->order < b->order;
-}
-
-static void sift_down(GPtrArray *heap, size_t index)
-{
-	for (size_t child; (child = 2 * index + 1) < heap->len; index = child) {
-		child += child + 1 < heap->len &&
-			 comes_before(heap->pdata[child + 1], heap->pdata[child]);
-		if (!comes_before(heap->pdata[child], heap->pdata[index]))
-			return;
-		void *parent = heap->pdata[index];
-		heap->pdata[index] = heap->pdata[child];
-		heap->pdata[child] = parent;
-	}
 }
 
 static void add_stream(Reader *reader, const char *name)
@@ -75,16 +64,28 @@ static void add_stream(Reader *reader, const char *name)
 }
 
 /* Returns false if reading it failed. */
-static bool end_stream(Reader *reader, size_t index, GError **error)
+static bool end_stream(StUftraceStream *stream, GError **error)
 {
-	StUftraceStream *stream = reader->streams->pdata[index];
 	if (stream->task)
 		stream->task->is_read = true;
 	GError *failure = g_steal_pointer(&stream->cursor.error);
-	g_ptr_array_remove_index_fast(reader->streams, index);
+	st_uftrace_cursor_clear(&stream->cursor);
 	if (failure)
 		g_propagate_error(error, failure);
 	return !failure;
+}
+
+/* The kernel follows every thread from its start, so where it recorded switches, all are known. */
+static void find_switches(const GPtrArray *streams)
+{
+	StUftraceStream **all = (StUftraceStream **)streams->pdata;
+	bool has_switches = false;
+	for (size_t i = 0; i < streams->len && !has_switches; i++)
+		has_switches = all[i]->class == &st_uftrace_perf_stream &&
+			       st_uftrace_perf_has_switches(all[i]);
+	for (size_t i = 0; i < streams->len && has_switches; i++)
+		if (all[i]->task)
+			all[i]->task->states_from_ns = 0;
 }
 
 static bool open_streams(Reader *reader, GError **error)
@@ -99,18 +100,25 @@ static bool open_streams(Reader *reader, GError **error)
 
 	size_t read_bytes =
 		CLAMP(BUFFER_BYTES / MAX(streams->len, 1), LEAST_READ_BYTES, MOST_READ_BYTES);
+	for (size_t i = 0; i < streams->len; i++)
+		((StUftraceStream *)streams->pdata[i])->cursor.read_bytes = read_bytes;
+	find_switches(streams);
+
 	const StUftraceStream *first = NULL;
-	for (size_t i = streams->len; i-- > 0;) {
+	for (size_t i = 0; i < streams->len; i++) {
 		StUftraceStream *stream = streams->pdata[i];
-		stream->cursor.read_bytes = read_bytes;
 		if (!stream->class->next(stream, recording)) {
-			if (!end_stream(reader, i, error))
+			if (!end_stream(stream, error))
 				return false;
-		} else if (stream->task) {
+			continue;
+		}
+		st_heap_add(&reader->unread, stream->time_ns, stream->order, stream);
+		if (stream->task) {
 			StUftraceProcess *process = stream->task->process;
 			stream->task->has_records = true;
 			process->first_ns = MIN(process->first_ns, stream->time_ns);
-			first = first && comes_before(first, stream) ? first : stream;
+			if (!first || comes_before(stream, first))
+				first = stream;
 		}
 	}
 	if (!first)
@@ -121,8 +129,6 @@ static bool open_streams(Reader *reader, GError **error)
 
 	recording->last_task = first->task;
 	st_uftrace_history_settle(recording->history);
-	for (size_t i = streams->len / 2; i-- > 0;)
-		sift_down(streams, i);
 	return true;
 }
 
@@ -149,6 +155,7 @@ static void reader_free(StReader *base)
 	Reader *reader = (Reader *)base;
 	StUftraceRecording *recording = &reader->recording;
 	g_ptr_array_unref(reader->streams);
+	st_heap_clear(&reader->unread);
 	g_clear_pointer(&recording->history, st_uftrace_history_free);
 	g_clear_pointer(&recording->specs, st_uftrace_specs_free);
 	g_hash_table_unref(recording->event_names);
@@ -192,27 +199,42 @@ static StReader *reader_open(const char *path, const StParams *params G_GNUC_UNU
 	return NULL;
 }
 
+/* uftrace keeps the status that wait() gave it. Its own codes, such as for `finish`, are larger. */
+static void check_exit_status(const Reader *reader, StRecorder *recorder)
+{
+	int64_t status = g_ascii_strtoll(
+		st_uftrace_info_value(&reader->recording.info, "exit_status"), NULL, 10);
+	if (status > 0 && status <= UINT8_MAX && WIFSIGNALED((int)status))
+		st_record_incomplete(
+			recorder, reader->last_ns,
+			"the program was ended by signal %d, so its last calls may be missing",
+			WTERMSIG((int)status));
+}
+
 static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 {
 	Reader *reader = (Reader *)base;
 	StUftraceRecording *recording = &reader->recording;
-	for (size_t i = 0; i < RECORDS_PER_READ && reader->streams->len; i++) {
-		StUftraceStream *stream = reader->streams->pdata[0];
+	for (size_t i = 0; i < RECORDS_PER_READ && reader->unread.count; i++) {
+		StUftraceStream *stream = st_heap_first(&reader->unread);
 		if (G_UNLIKELY(stream->time_ns >= reader->next_change_ns))
 			reader->next_change_ns = st_uftrace_history_advance(
 				recording->history, stream->time_ns, &batch->recorder);
 		stream->class->put(stream, recording, &batch->recorder);
-		if (G_UNLIKELY(!stream->class->next(stream, recording))) {
-			if (stream->task && stream->task->loss)
-				st_uftrace_task_resume(stream->task, stream->time_ns,
-						       &batch->recorder);
-			if (!end_stream(reader, 0, error))
-				return ST_READ_ERROR;
+		if (G_LIKELY(stream->class->next(stream, recording))) {
+			st_heap_move_first(&reader->unread, stream->time_ns);
+			continue;
 		}
-		sift_down(reader->streams, 0);
+		if (stream->task && stream->task->loss)
+			st_uftrace_task_resume(stream->task, stream->time_ns, &batch->recorder);
+		reader->last_ns = stream->time_ns;
+		st_heap_remove_first(&reader->unread);
+		if (!end_stream(stream, error))
+			return ST_READ_ERROR;
 	}
-	if (reader->streams->len)
+	if (reader->unread.count)
 		return ST_READ_MORE;
+	check_exit_status(reader, &batch->recorder);
 	st_uftrace_history_summarize(recording->history, recording->info.directory,
 				     recording->notes);
 	return ST_READ_END;

@@ -6,6 +6,8 @@
 #include "symbols/ranges.h"
 
 #define BUILD_ID " build-id:"
+/* Since 0.14, Python's functions are numbered from 1 in this module, which no map lists. */
+#define PYTHON_MODULE "python.fake"
 #define QEMU_SYSTEM_MAP "# map stack on"
 
 typedef struct {
@@ -84,6 +86,30 @@ static void add_map_line(StUftraceAtlas *atlas, GArray *mappings, char *line, bo
 		g_array_append_val(mappings, mapping);
 }
 
+static StUftraceModule *module_of(StUftraceAtlas *atlas, Mapping *mapping)
+{
+	if (mapping->module)
+		return mapping->module;
+	g_autofree char *key = g_strconcat(mapping->build_id, " ", mapping->path, NULL);
+	mapping->module = g_hash_table_lookup(atlas->modules, key);
+	if (!mapping->module) {
+		mapping->module =
+			st_uftrace_module_load(atlas->info, mapping->path, mapping->build_id);
+		g_hash_table_insert(atlas->modules, g_steal_pointer(&key), mapping->module);
+	}
+	return mapping->module;
+}
+
+static void add_python(StUftraceAtlas *atlas, GArray *mappings)
+{
+	Mapping mapping = {.path = PYTHON_MODULE, .build_id = "", .announced = true};
+	const GArray *symbols = module_of(atlas, &mapping)->symbols;
+	if (symbols->len) {
+		mapping.end = g_array_index(symbols, StUftraceSymbol, symbols->len - 1).end;
+		g_array_append_val(mappings, mapping);
+	}
+}
+
 static GArray *session_map(StUftraceAtlas *atlas, const char *sid)
 {
 	GArray *mappings = g_hash_table_lookup(atlas->maps, sid);
@@ -99,6 +125,7 @@ static GArray *session_map(StUftraceAtlas *atlas, const char *sid)
 		is_guest |= g_str_has_prefix(line, QEMU_SYSTEM_MAP);
 		add_map_line(atlas, mappings, line, is_guest);
 	}
+	add_python(atlas, mappings);
 	return mappings;
 }
 
@@ -143,29 +170,14 @@ void st_uftrace_space_add_library(StUftraceSpace *space, uint64_t base, const ch
 	g_hash_table_remove_all(space->sites);
 }
 
-static StUftraceModule *module_of(StUftraceAtlas *atlas, Mapping *mapping)
-{
-	if (mapping->module)
-		return mapping->module;
-	g_autofree char *key = g_strconcat(mapping->build_id, " ", mapping->path, NULL);
-	mapping->module = g_hash_table_lookup(atlas->modules, key);
-	if (!mapping->module) {
-		mapping->module =
-			st_uftrace_module_load(atlas->info, mapping->path, mapping->build_id);
-		g_hash_table_insert(atlas->modules, g_steal_pointer(&key), mapping->module);
-	}
-	return mapping->module;
-}
-
 /* Old uftrace and QEMU list a program that is not position-independent at its real addresses. */
 static uint64_t symbol_base(const StUftraceAtlas *atlas, const Mapping *mapping)
 {
 	const GArray *symbols = mapping->module->symbols;
 	bool may_be_absolute = atlas->is_qemu ? !mapping->is_guest : !atlas->info->relative_symbols;
-	return may_be_absolute && symbols->len &&
-			       g_array_index(symbols, StUftraceSymbol, 0).start >= mapping->start
-		       ? 0
-		       : mapping->start;
+	bool is_absolute = may_be_absolute && symbols->len &&
+			   g_array_index(symbols, StUftraceSymbol, 0).start >= mapping->start;
+	return is_absolute ? 0 : mapping->start;
 }
 
 /* `*holder` is the symbol's mapping; with no symbol, the nearest one that may hold `address`. */

@@ -178,10 +178,10 @@ static bool parse_spec(StUftraceSpecs *specs, const char *item, StUftraceSpec *s
 	const char *place = strchr(at, '%');
 	if (place && !g_str_has_prefix(place, "%stack") && strchr(place, '+'))
 		place = strrchr(place, '+');
+	char kind = spec->format == 'f' ? 'f' : 'i';
+	const char *number = spec->name + strcspn(spec->name, "0123456789");
 	g_autofree char *key =
-		place ? g_ascii_strdown(place + 1, -1)
-		      : g_strdup_printf("%c%s", spec->format == 'f' ? 'f' : 'i',
-					spec->name + strcspn(spec->name, "0123456789"));
+		place ? g_ascii_strdown(place + 1, -1) : g_strdup_printf("%c%s", kind, number);
 	spec->place = g_string_chunk_insert_const(specs->strings, key);
 	return strchr("diuxosScfpet", spec->format);
 }
@@ -236,17 +236,23 @@ static void add_automatic(StUftraceSpecs *specs, StUftraceSymbol *symbol, const 
 	}
 }
 
+/* `module` is "plt", or the start of a binary's name. */
+static bool is_in_module(const StUftraceSymbol *symbol, const char *module)
+{
+	if (!g_ascii_strcasecmp(module, "plt"))
+		return symbol->type == 'P';
+	return g_str_has_prefix(st_text_basename(symbol->module->path), module);
+}
+
 static bool applies(const Rule *rule, const StUftraceSymbol *symbol, const char *name)
 {
 	for (char **item = rule->items; *item; item++)
-		if (!declares_value(*item) &&
-		    (g_ascii_strcasecmp(*item, "plt")
-			     ? !g_str_has_prefix(st_text_basename(symbol->module->path), *item)
-			     : symbol->type != 'P'))
+		if (!declares_value(*item) && !is_in_module(symbol, *item))
 			return false;
-	return rule->is_exact ? g_str_equal(rule->pattern, name)
-	       : rule->regex  ? g_regex_match(rule->regex, name, 0, NULL)
-			      : !fnmatch(rule->pattern, name, 0);
+	if (rule->is_exact)
+		return g_str_equal(rule->pattern, name);
+	return rule->regex ? g_regex_match(rule->regex, name, 0, NULL)
+			   : !fnmatch(rule->pattern, name, 0);
 }
 
 const GArray *st_uftrace_specs_find(StUftraceSpecs *specs, StUftraceSymbol *symbol, bool is_return)

@@ -1,4 +1,5 @@
-/* What others say of the traced threads: the kernel, in perf's records, and the user, in text. */
+/* perf-cpuN.dat, the kernel's records of the traced threads; and extern.dat, the user's messages.
+ */
 #include <linux/perf_event.h>
 
 #include "base/text.h"
@@ -35,22 +36,36 @@ static bool peek_perf(StUftraceStream *stream, PerfRecord *record)
 	return !bytes.overrun && record->time_ns <= ST_TIME_LIMIT_NS;
 }
 
-static bool next_perf(StUftraceStream *stream, StUftraceRecording *recording)
+bool st_uftrace_perf_has_switches(const StUftraceStream *stream)
+{
+	StUftraceStream copy = {.cursor = {g_strdup(stream->cursor.path), stream->cursor.big_endian,
+					   stream->cursor.read_bytes}};
+	PerfRecord record;
+	bool is_found = false;
+	for (; !is_found && peek_perf(&copy, &record);
+	     st_uftrace_cursor_skip(&copy.cursor, record.size))
+		is_found = record.type == PERF_RECORD_SWITCH;
+	st_uftrace_cursor_clear(&copy.cursor);
+	return is_found;
+}
+
+/* A loss, or damage that ends the file, is put where it began: at the time of the record before. */
+static bool next_perf(StUftraceStream *stream, StUftraceRecording *recording G_GNUC_UNUSED)
 {
 	PerfRecord record;
-	if (!peek_perf(stream, &record)) {
-		size_t left = st_uftrace_cursor_peek(&stream->cursor, 1).left;
-		if (left)
-			st_notes_add(
-				recording->notes,
-				left < MAX(record.size, sizeof(struct perf_event_header))
-					? ST_UFTRACE_CUT_NOTE
-					: "%s is damaged: its later times off the CPU are left out",
-				stream->cursor.path);
-		return false;
-	}
-	stream->time_ns = MAX(stream->time_ns, (int64_t)record.time_ns);
+	if (!peek_perf(stream, &record))
+		return !stream->has_overrun && st_uftrace_cursor_peek(&stream->cursor, 1).left;
+	if (record.type != PERF_RECORD_LOST)
+		stream->time_ns = MAX(stream->time_ns, (int64_t)record.time_ns);
 	return true;
+}
+
+static uint64_t event_of_switch(uint16_t misc)
+{
+	if (!(misc & PERF_RECORD_MISC_SWITCH_OUT))
+		return ST_UFTRACE_SCHED_IN;
+	return misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? ST_UFTRACE_PREEMPTED
+							  : ST_UFTRACE_SCHED_OUT;
 }
 
 static void rename_task(StUftraceTask *task, const char *name, int64_t time_ns,
@@ -70,8 +85,19 @@ static void rename_task(StUftraceTask *task, const char *name, int64_t time_ns,
 static void put_perf(StUftraceStream *stream, StUftraceRecording *recording, StRecorder *recorder)
 {
 	PerfRecord record;
-	if (!peek_perf(stream, &record))
+	bool is_whole = peek_perf(stream, &record);
+	if (!is_whole || record.type == PERF_RECORD_LOST)
+		st_uftrace_history_lose_switches(recording->history, stream->time_ns,
+						 is_whole ? (int64_t)record.time_ns : INT64_MAX,
+						 recorder);
+	if (!is_whole) {
+		stream->has_overrun = true;
+		st_record_incomplete(
+			recorder, stream->time_ns,
+			"%s is cut short or damaged: its later times off the CPU are missing",
+			st_text_basename(stream->cursor.path));
 		return;
+	}
 	st_uftrace_cursor_skip(&stream->cursor, record.size);
 	/* One thread can name another. */
 	if (record.type == PERF_RECORD_COMM) {
@@ -83,11 +109,8 @@ static void put_perf(StUftraceStream *stream, StUftraceRecording *recording, StR
 		return;
 
 	if (record.type == PERF_RECORD_SWITCH) {
-		uint64_t id = !(record.misc & PERF_RECORD_MISC_SWITCH_OUT) ? ST_UFTRACE_SCHED_IN
-			      : record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT
-				      ? ST_UFTRACE_PREEMPTED
-				      : ST_UFTRACE_SCHED_OUT;
-		st_uftrace_task_schedule(task, id, stream->time_ns, recorder);
+		st_uftrace_task_schedule(task, event_of_switch(record.misc), stream->time_ns,
+					 recorder);
 	} else if (record.type == PERF_RECORD_EXIT) {
 		st_uftrace_task_schedule(task, ST_UFTRACE_TASK_EXIT, stream->time_ns, recorder);
 	} else if (record.type == PERF_RECORD_COMM && !(record.misc & PERF_RECORD_MISC_COMM_EXEC)) {

@@ -13,7 +13,8 @@ typedef struct {
 	StUftraceInfo info;
 	StNotes *notes;
 	StUftraceHistory *history;
-	bool is_qemu, has_notes; /* The second: from our own sink, on what was not seen. */
+	bool is_qemu;
+	bool has_notes; /* Our own sink wrote it, with events that say which ends were not seen. */
 	StUftraceSpecs *specs;
 	StUftraceValues values;
 	GHashTable *event_names;  /* events.txt, by number. */
@@ -38,8 +39,12 @@ struct StUftraceStream {
 	StUftraceTask *task; /* Of a thread's file. */
 	StHow next_end;	     /* As our own sink noted it. */
 	bool is_sampled;     /* So are all the calls that are open. */
-	bool has_overrun;    /* The payload of the record being put goes past the file's end. */
+	bool has_overrun;    /* The record being put, or its payload, goes past the file's end. */
 };
+
+/* Whether a perf-cpuN.dat file has any context switch. With `--no-sched` it has only other records.
+ */
+bool st_uftrace_perf_has_switches(const StUftraceStream *stream);
 
 extern const StUftraceStreamClass st_uftrace_thread_stream; /* TID.dat */
 extern const StUftraceStreamClass st_uftrace_perf_stream;   /* perf-cpuN.dat */

@@ -11,6 +11,7 @@ StUftraceTask *st_uftrace_task_new(int64_t tid, StUftraceProcess *process)
 				.process = process,
 				.frames = g_array_new(FALSE, FALSE, sizeof(StUftraceFrame)),
 				.shallowest = INT32_MAX,
+				.states_from_ns = INT64_MAX,
 				.rebuilt_ns = -1,
 				.dropped_ns = -1};
 	g_ptr_array_add(process->tasks, task);
@@ -32,6 +33,31 @@ static void end_off_cpu(StUftraceTask *task, int64_t time_ns, StHow how, StRecor
 	task->is_off_cpu = false;
 }
 
+static void set_state(StUftraceTask *task, StState state, int64_t time_ns, StRecorder *recorder)
+{
+	if (state == task->state)
+		return;
+	task->state = state;
+	task->state_ns = time_ns;
+	st_record_put(recorder, &(StRecord){ST_UFTRACE_RECORD(ST_RECORD_STATE, time_ns, task),
+					    .state = state});
+}
+
+/* If the task seemed to be off the CPU, its return is missing, and nothing says when that was. */
+static void find_running(StUftraceTask *task, int64_t time_ns, StRecorder *recorder)
+{
+	if (task->state != ST_STATE_RUNNING)
+		set_state(task, ST_STATE_UNKNOWN, task->state_ns, recorder);
+	set_state(task, ST_STATE_RUNNING, time_ns, recorder);
+}
+
+void st_uftrace_task_lose_switches(StUftraceTask *task, int64_t from_ns, int64_t until_ns,
+				   StRecorder *recorder)
+{
+	set_state(task, ST_STATE_UNKNOWN, from_ns, recorder);
+	task->states_from_ns = MAX(task->states_from_ns, until_ns);
+}
+
 void st_uftrace_task_resume(StUftraceTask *task, int64_t time_ns, StRecorder *recorder)
 {
 	if (G_UNLIKELY(!task->is_named)) {
@@ -46,6 +72,8 @@ void st_uftrace_task_resume(StUftraceTask *task, int64_t time_ns, StRecorder *re
 		task->loss = NULL;
 		task->lost = 0;
 	}
+	if (G_UNLIKELY(task->state != ST_STATE_RUNNING && time_ns >= task->states_from_ns))
+		find_running(task, time_ns, recorder);
 	/* The kernel's record of the return to the CPU is missing. */
 	end_off_cpu(task, time_ns, ST_INFERRED, recorder);
 }
@@ -125,6 +153,7 @@ void st_uftrace_task_leave(StUftraceTask *task, int64_t time_ns, StRecorder *rec
 		task->has_unexplained_end = true;
 	}
 	forget(task);
+	task->state = ST_STATE_UNKNOWN;
 }
 
 /* A child begins with the exit from fork(), inside its parent's calls. */
@@ -191,10 +220,26 @@ void st_uftrace_task_put(StUftraceTask *task, StUftraceFrame *frame, StRecord *r
 		remember_fork(task);
 }
 
+/* States are put from the task's first record to its last, or for as long as calls stay open. */
+static void follow_switch(StUftraceTask *task, uint64_t id, int64_t time_ns, StRecorder *recorder)
+{
+	if (!task->is_named || (task->is_read && !task->frames->len) ||
+	    time_ns < task->states_from_ns)
+		return;
+	if (id == ST_UFTRACE_SCHED_IN) {
+		set_state(task, ST_STATE_RUNNING, time_ns, recorder);
+	} else if (id != ST_UFTRACE_TASK_EXIT) {
+		find_running(task, time_ns, recorder);
+		set_state(task, id == ST_UFTRACE_PREEMPTED ? ST_STATE_PREEMPTED : ST_STATE_BLOCKED,
+			  time_ns, recorder);
+	}
+}
+
 /* As in uftrace, a time off the CPU is a call, and only those inside a function count. */
 void st_uftrace_task_schedule(StUftraceTask *task, uint64_t id, int64_t time_ns,
 			      StRecorder *recorder)
 {
+	follow_switch(task, id, time_ns, recorder);
 	end_off_cpu(task, time_ns, id == ST_UFTRACE_SCHED_IN ? ST_SEEN : ST_INFERRED, recorder);
 	if (!task->frames->len || id == ST_UFTRACE_SCHED_IN)
 		return;

@@ -33,6 +33,9 @@ typedef struct {
 	bool has_unexplained_end;
 	const char *loss; /* The reason for a gap that is due, or NULL. */
 	uint64_t lost;
+	/* Its state was put at `state_ns`. None is known before `states_from_ns`. */
+	StState state;
+	int64_t state_ns, states_from_ns;
 	/* QEMU: when the stack was last rebuilt, and last given up. */
 	int64_t rebuilt_ns, dropped_ns;
 } StUftraceTask;
@@ -50,8 +53,11 @@ static inline StUftraceFrame *st_uftrace_task_top(const StUftraceTask *task)
 		       : NULL;
 }
 
-/* Comes before each of the task's own records: puts its name, or a gap, if one is due. */
+/* Comes before each of the task's own records: puts its name, a gap or its state, if one is due. */
 void st_uftrace_task_resume(StUftraceTask *task, int64_t time_ns, StRecorder *recorder);
+/* The kernel's records of its switches are missing from `from_ns` until `until_ns`. */
+void st_uftrace_task_lose_switches(StUftraceTask *task, int64_t from_ns, int64_t until_ns,
+				   StRecorder *recorder);
 /* The gap lasts until the task resumes. */
 void st_uftrace_task_lose(StUftraceTask *task, const char *reason, uint64_t count);
 /*
