@@ -1,6 +1,6 @@
 #include "formats.h"
 
-#include "convert/pipeline.h"
+#include "convert/conversion.h"
 #include "write/names.h"
 
 const StReaderClass *const st_readers[] = {
@@ -46,9 +46,10 @@ StTables st_formats_source_tables(const StReaderClass *reader)
 StTables st_formats_sink_tables(const StWriterClass *writer)
 {
 	const StParamSpec *place = writer->writes_folder ? folder_params : file_params;
-	return writer->params
-		       ? (StTables){{place, writer->params, st_names_params, ST_PIPELINE_PARAMS}}
-		       : (StTables){{place, st_names_params, ST_PIPELINE_PARAMS}};
+	return writer->params ? (StTables){{place, writer->params, st_names_params,
+					    st_conversion_params, ST_PIPELINE_PARAMS}}
+			      : (StTables){{place, st_names_params, st_conversion_params,
+					    ST_PIPELINE_PARAMS}};
 }
 
 StTables st_formats_filter_tables(void)

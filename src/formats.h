@@ -20,7 +20,7 @@ extern const StParamSpec st_source_params[];
 
 /* For st_params_new(): ends with NULL. */
 typedef struct {
-	const StParamSpec *tables[8];
+	const StParamSpec *tables[10];
 } StTables;
 
 StTables st_formats_source_tables(const StReaderClass *reader);

@@ -1,6 +1,6 @@
 /* Registration: a component class for each row of readers.def and writers.def, and the filter. */
-#include "components.h"
-#include "lttng/source.h"
+#include "components/components.h"
+#include "components/lttng.h"
 
 /* Babeltrace's macros need these at fixed addresses, so they are filled in when it loads us. */
 typedef struct {
@@ -81,9 +81,9 @@ BT_PLUGIN_VERSION(ST_VERSION_MAJOR, ST_VERSION_MINOR, ST_VERSION_PATCH, NULL);
 #define ST_WRITER(id) \
 	static StInitStatus id##_sink_init(bt_self_component_sink *self, \
 		bt_self_component_sink_configuration *configuration G_GNUC_UNUSED, \
-		const bt_value *params, void *data) \
+		const bt_value *params, void *data G_GNUC_UNUSED) \
 	{ \
-		return st_sink_init(&st_##id##_writer, self, params, data); \
+		return st_sink_init(&st_##id##_writer, self, params); \
 	} \
 	CLASS(SINK, sink, id##_sink, st_sink_consume); \
 	BT_PLUGIN_SINK_COMPONENT_CLASS_INITIALIZE_METHOD_WITH_ID(auto, id##_sink, id##_sink_init); \

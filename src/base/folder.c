@@ -135,3 +135,22 @@ bool st_folder_commit(StFolder *folder, GError **error)
 	g_clear_pointer(&folder->draft_path, g_free);
 	return true;
 }
+
+static int compare_paths(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+GPtrArray *st_folder_list(const char *directory, GError **error)
+{
+	g_autoptr(GDir) entries = g_dir_open(directory, 0, error);
+	if (!entries)
+		return NULL;
+	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+	for (const char *name; (name = g_dir_read_name(entries));) {
+		if (name[0] != '.')
+			g_ptr_array_add(paths, g_build_filename(directory, name, NULL));
+	}
+	g_ptr_array_sort(paths, compare_paths);
+	return paths;
+}

@@ -17,3 +17,6 @@ bool st_folder_add_text(StFolder *folder, const char *name, const GString *text,
 /* Where the directory is being built: the place for scratch files too. */
 const char *st_folder_draft_path(const StFolder *folder);
 bool st_folder_commit(StFolder *folder, GError **error);
+
+/* The paths of a directory's entries, sorted, without the hidden ones. */
+GPtrArray *st_folder_list(const char *directory, GError **error);

@@ -5,9 +5,10 @@
 
 #include "base/overlap.h"
 #include "cli/commands.h"
-#include "cli/graph.h"
+
 #include "cli/monitor.h"
-#include "record/keep-binaries.h"
+#include "cli/run.h"
+#include "convert/discover.h"
 
 const StParamSpec st_convert_params[] = {
 	{"input-format", ST_PARAM_STRING,
@@ -17,8 +18,6 @@ const StParamSpec st_convert_params[] = {
 	 .help = "Show a bar during long work, if standard error is a terminal."},
 	{0},
 };
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(bt_value, bt_value_put_ref)
 
 static bool is_given(const GArray *given, const char *name)
 {
@@ -41,27 +40,11 @@ static void move_inputs_to_operands(StFlags *flags)
 	}
 }
 
-/* `record` puts them at the top of a recording, a few levels above the trace itself. */
-static char *find_kept_binaries(const char *input)
-{
-	enum { MAX_LEVELS = 6 };
-	g_autofree char *place = g_canonicalize_filename(input, NULL);
-	for (int level = 0; level < MAX_LEVELS && g_file_test(place, G_FILE_TEST_EXISTS); level++) {
-		g_autofree char *path = g_build_filename(place, ST_KEPT_BINARIES, NULL);
-		if (g_file_test(path, G_FILE_TEST_IS_DIR))
-			return g_steal_pointer(&path);
-		char *parent = g_path_get_dirname(place);
-		g_free(place);
-		place = parent;
-	}
-	return NULL;
-}
-
 /* `paths` keeps the values of the added flags. */
 static void use_kept_binaries(GArray *given, const GPtrArray *inputs, GHashTable *paths)
 {
 	for (size_t i = 0; i < inputs->len; i++) {
-		g_autofree char *path = find_kept_binaries(inputs->pdata[i]);
+		g_autofree char *path = st_discover_kept_binaries(inputs->pdata[i]);
 		if (!path || g_hash_table_contains(paths, path))
 			continue;
 		StFlag flag = {is_given(given, "target-prefix") ? "debug-info-dir"
@@ -75,11 +58,9 @@ static void use_kept_binaries(GArray *given, const GPtrArray *inputs, GHashTable
 /* Empty for a CTF trace or another plugin's source, which take none of our flags. */
 static StTables tables_of(const StSource *source)
 {
-	for (const StReaderClass *const *reader = st_readers; *reader; reader++)
-		if (st_source_is_own(source) &&
-		    g_str_equal((*reader)->name, st_source_class_name(source)))
-			return st_formats_source_tables(*reader);
-	return (StTables){0};
+	const StReaderClass *reader = st_source_find_reader(source);
+	return reader && !st_source_reads_ctf(source) ? st_formats_source_tables(reader)
+						      : (StTables){0};
 }
 
 static bool has_map(const GArray *given, const StParamSpec *spec)
@@ -110,9 +91,10 @@ static void configure_source(StSource *source, const GArray *given, const StTabl
 	for (size_t i = 0; i < given->len; i++)
 		if (!is_only_a_glob(&g_array_index(given, StFlag, i), given, &tables, sink))
 			g_array_append_val(own, g_array_index(given, StFlag, i));
-	g_autoptr(bt_value) params =
-		st_plugins_new_value(st_flags_to_dictionary(own, tables.tables));
+	source->given = g_variant_ref_sink(st_flags_to_dictionary(own, tables.tables));
+	bt_value *params = st_plugins_new_value(source->given);
 	bt_value_map_extend(source->params, params);
+	bt_value_put_ref(params);
 }
 
 /* A name that both sides have goes to both, unless it is written as only a source can take it. */
@@ -137,7 +119,7 @@ static bool route(const StFlag *flag, const GPtrArray *sources, const StTables *
 	return true;
 }
 
-static bt_value *new_sink_params(const StWriterClass *writer, const GArray *given,
+static GVariant *new_sink_params(const StWriterClass *writer, const GArray *given,
 				 const GPtrArray *sources, GError **error)
 {
 	StTables tables = st_formats_sink_tables(writer);
@@ -146,17 +128,13 @@ static bt_value *new_sink_params(const StWriterClass *writer, const GArray *give
 		if (!route(&g_array_index(given, StFlag, i), sources, &tables, for_sink, error))
 			return NULL;
 
-	/* Checked here too, so that a bad value ends as bad usage does. */
-	g_autoptr(GVariant) dictionary =
-		g_variant_ref_sink(st_flags_to_dictionary(for_sink, tables.tables));
-	g_autoptr(StParams) params = st_params_new(tables.tables, dictionary, error);
-	return params ? st_plugins_new_value(dictionary) : NULL;
+	return g_variant_ref_sink(st_flags_to_dictionary(for_sink, tables.tables));
 }
 
-static const char *output_path(const StWriterClass *writer, const bt_value *params)
+static const char *output_path(const StWriterClass *writer, const StParams *params)
 {
-	const bt_value *given = bt_value_map_borrow_entry_value_const(params, "path");
-	return given ? bt_value_string_get(given) : writer->default_path;
+	const char *given = st_params_string(params, "path");
+	return given ? given : writer->default_path;
 }
 
 static bool spares_inputs(const char *path, const GPtrArray *inputs, GError **error)
@@ -168,7 +146,7 @@ static bool spares_inputs(const char *path, const GPtrArray *inputs, GError **er
 }
 
 /* The bar must not mix with output that flows to the terminal, or to a pager. */
-static bool has_room_for_bar(const StWriterClass *writer, const bt_value *params)
+static bool has_room_for_bar(const StWriterClass *writer, const StParams *params)
 {
 	const char *path = output_path(writer, params);
 	struct stat output;
@@ -178,25 +156,6 @@ static bool has_room_for_bar(const StWriterClass *writer, const bt_value *params
 		return true;
 	return isatty(STDOUT_FILENO) ? g_str_equal(writer->name, "report")
 				     : !S_ISFIFO(output.st_mode);
-}
-
-static bool run(const StPlugins *plugins, const GPtrArray *sources, const StWriterClass *writer,
-		const bt_value *params, bool shows_bar, int *status, GError **error)
-{
-	const bt_component_class_sink *sink = bt_plugin_borrow_sink_component_class_by_name_const(
-		plugins->all->pdata[0], writer->name);
-	if (!sink)
-		return st_fail(error, ST_ERROR_UNSUPPORTED,
-			       "the plugin has no `%s` sink: install bt2-stacktrace again",
-			       writer->name);
-
-	StMonitor *monitor = st_monitor_start(shows_bar ? sources : NULL);
-	g_autoptr(StGraph) graph = st_graph_new(plugins, sources, sink, params, error);
-	bool ok = graph && st_graph_run(graph, st_monitor_borrow_interrupter(monitor), error);
-	int signal_number = st_monitor_stop(monitor);
-	if (signal_number)
-		*status = W_EXITCODE(0, signal_number);
-	return ok;
 }
 
 bool st_convert(const StWriterClass *writer, StFlags *flags, int *status, GError **error)
@@ -222,9 +181,18 @@ bool st_convert(const StWriterClass *writer, StFlags *flags, int *status, GError
 	StTables tables = st_formats_sink_tables(writer);
 	for (size_t i = 0; i < sources->len; i++)
 		configure_source(sources->pdata[i], flags->given, &tables);
-	g_autoptr(bt_value) params = new_sink_params(writer, flags->given, sources, error);
-	return params && spares_inputs(output_path(writer, params), inputs, error) &&
-	       run(plugins, sources, writer, params,
-		   st_params_bool(own, "progress") && has_room_for_bar(writer, params), status,
-		   error);
+	g_autoptr(GVariant) given = new_sink_params(writer, flags->given, sources, error);
+	g_autoptr(StParams) params = given ? st_params_new(tables.tables, given, error) : NULL;
+	if (!params || !spares_inputs(output_path(writer, params), inputs, error))
+		return false;
+
+	bool shows_bar = st_params_bool(own, "progress") && has_room_for_bar(writer, params);
+	StMonitor *monitor = st_monitor_start(shows_bar ? inputs : NULL);
+	StJob job = {plugins, sources, writer, given, monitor};
+	bool ok = st_sources_are_own(sources) ? st_run_readers(&job, error)
+					      : st_run_graph(&job, error);
+	int signal_number = st_monitor_stop(monitor);
+	if (signal_number)
+		*status = W_EXITCODE(0, signal_number);
+	return ok;
 }

@@ -1,10 +1,6 @@
 #include "cli/graph.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #define RETRY_US 100000
-#define DRAIN_US 3000000
 
 /* Babeltrace 2.1 reads CTF 2 only under version 1, which every component must then support. */
 static uint64_t choose_protocol(const GPtrArray *sources, const bt_component_class_sink *sink,
@@ -29,16 +25,14 @@ static uint64_t choose_protocol(const GPtrArray *sources, const bt_component_cla
 	return version;
 }
 
-static bool add_sources(StGraph *graph, const GPtrArray *sources, void *shortcut, GPtrArray *ports,
-			GError **error)
+static bool add_sources(StGraph *graph, const GPtrArray *sources, GPtrArray *ports, GError **error)
 {
 	for (size_t i = 0; i < sources->len; i++) {
 		const StSource *source = sources->pdata[i];
 		g_autofree char *name = g_strdup_printf("source-%zu", i);
 		const bt_component_source *component;
-		if (bt_graph_add_source_component_with_initialize_method_data(
-			    graph->graph, source->class, name, source->params, shortcut,
-			    BT_LOGGING_LEVEL_NONE, &component))
+		if (bt_graph_add_source_component(graph->graph, source->class, name, source->params,
+						  BT_LOGGING_LEVEL_NONE, &component))
 			return st_plugins_fail(error);
 		for (uint64_t k = 0; k < bt_component_source_get_output_port_count(component); k++)
 			g_ptr_array_add(
@@ -72,31 +66,15 @@ static bool add_muxer(StGraph *graph, const StPlugins *plugins, const GPtrArray 
 	return true;
 }
 
-static bool reads_pipe(const GPtrArray *sources)
-{
-	g_autoptr(GPtrArray) inputs = st_sources_list_inputs(sources);
-	for (size_t i = 0; i < inputs->len; i++) {
-		struct stat status;
-		const char *path = inputs->pdata[i];
-		if (!(g_str_equal(path, "-") ? fstat(STDIN_FILENO, &status)
-					     : stat(path, &status)) &&
-		    S_ISFIFO(status.st_mode))
-			return true;
-	}
-	return false;
-}
-
 StGraph *st_graph_new(const StPlugins *plugins, const GPtrArray *sources,
 		      const bt_component_class_sink *sink, const bt_value *params, GError **error)
 {
 	g_autoptr(StGraph) graph = g_new0(StGraph, 1);
 	g_autoptr(GPtrArray) ports = g_ptr_array_new();
 	graph->graph = bt_graph_create(choose_protocol(sources, sink, params));
-	graph->reads_pipe = reads_pipe(sources);
-	bool is_direct = sink && sources->len == 1 && st_source_is_own(sources->pdata[0]) &&
-			 st_source_reads_ctf(sources->pdata[0]);
-	void *shortcut = is_direct ? &graph->shortcut : NULL;
-	if (!add_sources(graph, sources, shortcut, ports, error))
+	graph->reads_pipe = st_sources_read_pipe(sources);
+
+	if (!add_sources(graph, sources, ports, error))
 		return NULL;
 	if (ports->len == 1)
 		graph->output = ports->pdata[0];
@@ -106,9 +84,8 @@ StGraph *st_graph_new(const StPlugins *plugins, const GPtrArray *sources,
 		return g_steal_pointer(&graph);
 
 	const bt_component_sink *component;
-	if (bt_graph_add_sink_component_with_initialize_method_data(
-		    graph->graph, sink, "sink", params, shortcut, BT_LOGGING_LEVEL_NONE,
-		    &component)) {
+	if (bt_graph_add_sink_component(graph->graph, sink, "sink", params, BT_LOGGING_LEVEL_NONE,
+					&component)) {
 		st_plugins_fail(error);
 		return NULL;
 	}
@@ -131,7 +108,7 @@ bool st_graph_connect_sink(StGraph *graph, const bt_component_sink *sink, GError
 /* Ctrl-C ends a pipe's writer too. What that has written, and the reader holds, is still wanted. */
 static bool drain(StGraph *graph, GError **error)
 {
-	int64_t deadline_us = g_get_monotonic_time() + DRAIN_US;
+	int64_t deadline_us = g_get_monotonic_time() + ST_DRAIN_US;
 	bt_graph_run_once_status status;
 	do
 		status = bt_graph_run_once(graph->graph);

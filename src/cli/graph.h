@@ -3,11 +3,13 @@
 
 #include "cli/sources.h"
 
+/* After Ctrl-C, how long a pipe is read on. */
+#define ST_DRAIN_US 3000000
+
 typedef struct {
 	bt_graph *graph;
 	const bt_port_output *output; /* What the sink is to read. */
-	/* Lets source.stacktrace.lttng hand function events to the sink without messages. */
-	void *shortcut;
+
 	bool reads_pipe;
 } StGraph;
 

@@ -15,9 +15,10 @@
 struct StMonitor {
 	StProgress *progress;
 	bt_interrupter *interrupter;
-	sigset_t original_mask;
+	sigset_t original_mask, watched;
 	int signals, stop; /* Descriptors. */
 	int received;
+	_Atomic bool has_signal;
 	GThread *thread;
 };
 
@@ -39,6 +40,8 @@ static void *watch(void *data)
 	struct pollfd waits[] = {{monitor->stop, POLLIN}, {monitor->signals, POLLIN}};
 	while (poll(waits, 2, monitor->progress ? TICK_MS : -1) <= 0 || !waits[0].revents) {
 		struct signalfd_siginfo info;
+		if (waits[1].revents)
+			monitor->has_signal = true;
 		if (read(monitor->signals, &info, sizeof(info)) == sizeof(info))
 			interrupt(monitor, (int)info.ssi_signo);
 		else if (monitor->progress)
@@ -47,7 +50,7 @@ static void *watch(void *data)
 	return NULL;
 }
 
-StMonitor *st_monitor_start(const GPtrArray *sources)
+StMonitor *st_monitor_start(const GPtrArray *paths)
 {
 	static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
 	sigset_t set;
@@ -60,8 +63,9 @@ StMonitor *st_monitor_start(const GPtrArray *sources)
 	}
 
 	StMonitor *monitor = g_new0(StMonitor, 1);
+	monitor->watched = set;
 	pthread_sigmask(SIG_BLOCK, &set, &monitor->original_mask);
-	monitor->progress = sources ? st_progress_new(sources) : NULL;
+	monitor->progress = paths ? st_progress_new(paths) : NULL;
 	monitor->interrupter = bt_interrupter_create();
 	monitor->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 	monitor->stop = eventfd(0, EFD_CLOEXEC);
@@ -72,6 +76,15 @@ StMonitor *st_monitor_start(const GPtrArray *sources)
 const bt_interrupter *st_monitor_borrow_interrupter(const StMonitor *monitor)
 {
 	return monitor->interrupter;
+}
+
+bool st_monitor_is_interrupted(const StMonitor *monitor)
+{
+	/* The thread may not have run since the signal came. */
+	sigset_t pending;
+	sigpending(&pending);
+	sigandset(&pending, &pending, &monitor->watched);
+	return !sigisemptyset(&pending) || monitor->has_signal;
 }
 
 int st_monitor_stop(StMonitor *monitor)

@@ -1,4 +1,5 @@
-/* A thread that, while a graph runs, takes the signals that end it and moves its progress bar. */
+/* A thread that, while a conversion runs, takes the signals that end it and moves its progress bar.
+ */
 #pragma once
 
 #include "cli/plugins.h"
@@ -6,9 +7,10 @@
 
 typedef struct StMonitor StMonitor;
 
-/* The bar follows `sources` (of StSource); with NULL there is none. */
-StMonitor *st_monitor_start(const GPtrArray *sources);
+/* The bar follows the files at `paths`; with NULL there is none. */
+StMonitor *st_monitor_start(const GPtrArray *paths);
 /* Set by the first signal. A second one, or a graph that does not stop, ends the command. */
 const bt_interrupter *st_monitor_borrow_interrupter(const StMonitor *monitor);
+bool st_monitor_is_interrupted(const StMonitor *monitor);
 /* Frees the monitor, and returns the signal that came or 0. */
 int st_monitor_stop(StMonitor *monitor);

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/sources.h"
+#include <stdint.h>
 
 #define QUIET_US G_USEC_PER_SEC
 #define BAR_COLUMNS 20
@@ -43,14 +43,13 @@ bool st_progress_has_terminal(void)
 	return tcgetpgrp(STDERR_FILENO) == getpgrp() && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
 
-StProgress *st_progress_new(const GPtrArray *sources)
+StProgress *st_progress_new(const GPtrArray *paths)
 {
 	StProgress *progress = g_new0(StProgress, 1);
 	progress->files = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	progress->start_us = g_get_monotonic_time();
-	for (size_t i = 0; i < sources->len; i++)
-		for (size_t k = 0; k < st_source_count_inputs(sources->pdata[i]); k++)
-			add_files(progress, st_source_input(sources->pdata[i], k));
+	for (size_t i = 0; i < paths->len; i++)
+		add_files(progress, paths->pdata[i]);
 	return progress;
 }
 

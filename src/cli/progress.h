@@ -12,8 +12,7 @@ typedef struct StProgress StProgress;
 /* Whether standard error is a terminal, and the command is in its foreground. */
 bool st_progress_has_terminal(void);
 
-/* `sources` is of StSource. */
-StProgress *st_progress_new(const GPtrArray *sources);
+StProgress *st_progress_new(const GPtrArray *paths);
 /* Erases the bar. */
 void st_progress_free(StProgress *progress);
 

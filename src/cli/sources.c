@@ -1,21 +1,19 @@
 #include "cli/sources.h"
 
-#include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/input.h"
-#include "base/notes.h"
-#include "read/lttng/metadata.h"
+#include "convert/discover.h"
+#include "formats.h"
+#include "read/lttng/reader.h"
 
 #define FAST_CTF_SOURCE "lttng"
 
 typedef struct {
+	StDiscovery discovery;
 	const StPlugins *plugins;
 	GPtrArray *sources;
-	GHashTable *visited; /* Real paths: links may loop, or lead to one trace twice. */
-	StNotes *notes;
 	bool wants_ctf; /* And nothing else. */
-	size_t n_claims;
 } Search;
 
 const char *st_source_class_name(const StSource *source)
@@ -38,6 +36,22 @@ bool st_source_is_own(const StSource *source)
 bool st_source_reads_ctf(const StSource *source)
 {
 	return is(source, "ctf", "fs") || is(source, ST_OWN_PLUGIN, FAST_CTF_SOURCE);
+}
+
+const StReaderClass *st_source_find_reader(const StSource *source)
+{
+	for (const StReaderClass *const *reader = st_readers; *reader; reader++)
+		if (is(source, ST_OWN_PLUGIN, (*reader)->name))
+			return *reader;
+	return is(source, ST_OWN_PLUGIN, FAST_CTF_SOURCE) ? &st_lttng_reader : NULL;
+}
+
+bool st_sources_are_own(const GPtrArray *sources)
+{
+	for (size_t i = 0; i < sources->len; i++)
+		if (!st_source_find_reader(sources->pdata[i]))
+			return false;
+	return true;
 }
 
 static bt_value *borrow_inputs(const StSource *source)
@@ -65,8 +79,23 @@ GPtrArray *st_sources_list_inputs(const GPtrArray *sources)
 	return inputs;
 }
 
+bool st_sources_read_pipe(const GPtrArray *sources)
+{
+	g_autoptr(GPtrArray) inputs = st_sources_list_inputs(sources);
+	for (size_t i = 0; i < inputs->len; i++) {
+		struct stat status;
+		const char *path = inputs->pdata[i];
+		if (!(g_str_equal(path, "-") ? fstat(STDIN_FILENO, &status)
+					     : stat(path, &status)) &&
+		    S_ISFIFO(status.st_mode))
+			return true;
+	}
+	return false;
+}
+
 static void source_free(StSource *source)
 {
+	g_clear_pointer(&source->given, g_variant_unref);
 	bt_value_put_ref(source->params);
 	g_free(source->group);
 	g_free(source);
@@ -92,7 +121,7 @@ static void add_input(Search *search, const StSource *claim, const char *input)
 		g_ptr_array_add(search->sources, source);
 	}
 	bt_value_array_append_string_element(borrow_inputs(source), input);
-	search->n_claims++;
+	search->discovery.n_claims++;
 }
 
 static const bt_value *member(const bt_value *map, const char *name, bt_value_type type)
@@ -136,8 +165,9 @@ static bool ask(StSource candidate, const bt_value *question, StSource *best, do
 }
 
 /* Gives `input` to the class that claims it most, if any does. */
-static bool offer(Search *search, const char *input, const char *type, GError **error)
+static bool offer(StDiscovery *discovery, const char *input, const char *type, GError **error)
 {
+	Search *search = (Search *)discovery;
 	bt_value *question = bt_value_map_create();
 	bt_value_map_insert_string_entry(question, "input", input);
 	bt_value_map_insert_string_entry(question, "type", type);
@@ -164,111 +194,40 @@ static bool offer(Search *search, const char *input, const char *type, GError **
 	return ok;
 }
 
-static int compare_paths(const void *a, const void *b)
+/*
+ * An output that was left inside a recording would count each call twice. Our own recorders put
+ * their traces beside those of other tracers on purpose.
+ */
+static void note_mixture(const GPtrArray *sources, size_t first, const char *directory)
 {
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-/* Asked about a trace whose metadata is cut short, Babeltrace 2.0's ctf.fs never answers. */
-static bool check_metadata(const char *directory, GError **error)
-{
-	g_autofree char *path = g_build_filename(directory, "metadata", NULL);
-	g_autoptr(GMappedFile) file = g_file_test(path, G_FILE_TEST_IS_REGULAR)
-					      ? g_mapped_file_new(path, FALSE, NULL)
-					      : NULL;
-	if (!file)
-		return true;
-	g_autofree char *text = st_lttng_metadata_unpack(
-		st_bytes(g_mapped_file_get_contents(file), g_mapped_file_get_length(file)), error);
-	if (!text)
-		g_prefix_error(error, "%s: ", path);
-	return text != NULL;
-}
-
-static bool search_path(Search *search, const char *path, GError **error)
-{
-	char *real = realpath(path, NULL);
-	if (!real || !g_hash_table_add(search->visited, real))
-		return true;
-	if (access(path, R_OK))
-		st_notes_add(search->notes, "cannot read %s: %s", path, g_strerror(errno));
-	if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
-		return offer(search, path, "file", error);
-
-	g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
-	size_t n_claims = search->n_claims;
-	if (!directory)
-		return true;
-	if (!check_metadata(path, error) || !offer(search, path, "directory", error))
-		return false;
-	if (search->n_claims > n_claims)
-		return true;
-
-	g_autoptr(GPtrArray) children = g_ptr_array_new_with_free_func(g_free);
-	for (const char *name; (name = g_dir_read_name(directory));)
-		g_ptr_array_add(children, g_build_filename(path, name, NULL));
-	g_ptr_array_sort(children, compare_paths);
-	for (size_t i = 0; i < children->len; i++)
-		if (!search_path(search, children->pdata[i], error))
-			return false;
-	return true;
-}
-
-/* An output that was left inside a recording would count each call twice. */
-static void note_mixture(Search *search, size_t first, const char *directory)
-{
-	const GPtrArray *sources = search->sources;
-	for (size_t i = first + 1; i < sources->len; i++) {
-		const StSource *one = sources->pdata[first], *other = sources->pdata[i];
-		if (one->class != other->class) {
-			st_notes_add(search->notes,
+	const StSource *one = NULL;
+	for (size_t i = first; i < sources->len; i++) {
+		const StSource *other = sources->pdata[i];
+		if (is(other, ST_OWN_PLUGIN, "direct"))
+			continue;
+		if (one && one->class != other->class) {
+			g_autoptr(StNotes) notes = st_notes_new();
+			st_notes_add(notes,
 				     "%s holds several kinds of trace, which are merged, such as "
 				     "%s and %s; name one to read it alone",
 				     directory, st_source_input(one, 0), st_source_input(other, 0));
+			st_notes_print(notes);
 			return;
 		}
+		one = other;
 	}
 }
 
-/* Reading a line shows up a file that is compressed, or text in another encoding. */
-static bool refuse(const char *path, GError **error)
+static bool discover(Search *search, const GPtrArray *inputs, GError **error)
 {
-	g_autoptr(StInput) input =
-		g_file_test(path, G_FILE_TEST_IS_REGULAR) ? st_input_open(path, NULL) : NULL;
-	if (input && !st_input_size(input))
-		return st_fail(error, ST_ERROR_FORMAT, "%s is empty", path);
-	g_autoptr(GError) cause = NULL;
-	if (input && !st_input_line(input) && !st_input_check(input, &cause) &&
-	    cause->code == ST_ERROR_FORMAT)
-		return st_fail(error, ST_ERROR_FORMAT, "%s", cause->message);
-	return st_fail(error, ST_ERROR_UNSUPPORTED,
-		       "no trace is recognised in %s; give --input-format for a pipe or a raw "
-		       "stream, or to hear what that reader misses",
-		       path);
-}
-
-static bool discover(Search *search, const char *input, GError **error)
-{
-	if (g_str_equal(input, "-"))
-		return st_fail(error, ST_ERROR_PARAMETER, "standard input needs --input-format");
-
-	size_t n_claims = search->n_claims;
-	if (!offer(search, input, "string", error))
-		return false;
-	if (search->n_claims > n_claims)
-		return true;
-	if (access(input, R_OK))
-		return st_fail_errno(error, "cannot read %s", input);
-
-	g_autofree char *real = realpath(input, NULL);
-	if (real && g_hash_table_contains(search->visited, real))
-		return true;
-	size_t n_sources = search->sources->len;
-	if (!search_path(search, input, error))
-		return false;
-	note_mixture(search, n_sources, input);
-	st_notes_print(search->notes);
-	return search->n_claims > n_claims || refuse(input, error);
+	bool ok = true;
+	for (size_t i = 0; ok && i < inputs->len; i++) {
+		size_t n_sources = search->sources->len;
+		ok = st_discover(&search->discovery, inputs->pdata[i], error);
+		note_mixture(search->sources, n_sources, inputs->pdata[i]);
+	}
+	st_discovery_clear(&search->discovery);
+	return ok;
 }
 
 /* Our reader of LTTng traces is faster than ctf.fs, but knows less of CTF. Of damage it says more.
@@ -324,17 +283,13 @@ GPtrArray *st_sources_find(const StPlugins *plugins, const GPtrArray *inputs, co
 		return NULL;
 
 	g_autoptr(GPtrArray) sources = g_ptr_array_new_with_free_func((GDestroyNotify)source_free);
-	g_autoptr(GHashTable) visited = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
-	g_autoptr(StNotes) notes = st_notes_new();
-	Search search = {plugins, sources, visited, notes, format != NULL};
+	Search search = {{offer}, plugins, sources, format != NULL};
 	/* A CTF trace lies some levels below the directory that users name, whoever reads it. */
 	bool discovers = !format || st_source_reads_ctf(&named);
-	for (size_t i = 0; i < inputs->len; i++) {
-		if (!discovers)
-			add_input(&search, &named, inputs->pdata[i]);
-		else if (!discover(&search, inputs->pdata[i], error))
-			return NULL;
-	}
+	for (size_t i = 0; !discovers && i < inputs->len; i++)
+		add_input(&search, &named, inputs->pdata[i]);
+	if (discovers && !discover(&search, inputs, error))
+		return NULL;
 
 	for (size_t i = 0; discovers && i < sources->len; i++) {
 		StSource *source = sources->pdata[i];

@@ -23,4 +23,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StPipeline, st_pipeline_free)
 StEngine *st_pipeline_borrow_engine(StPipeline *pipeline);
 /* Time has reached `now_ns`. Returns the time of the oldest event held back, or INT64_MAX. */
 int64_t st_pipeline_advance(StPipeline *pipeline, int64_t now_ns);
+/*
+ * The time before which no call matters, or INT64_MIN. Returns false until the first event, from
+ * which `begin` may count.
+ */
+bool st_pipeline_find_begin(StPipeline *pipeline, int64_t *begin_ns);
+/*
+ * Whether the input has passed `end`, so that the reading can stop. Ask between batches. A live
+ * input that `is_quiet` has; any other must have passed it by many records, some of which may
+ * still be early, or reveal a caller. Once it is true, it stays so.
+ */
+bool st_pipeline_has_enough(StPipeline *pipeline, bool is_quiet);
 void st_pipeline_finish(StPipeline *pipeline);

@@ -1,9 +1,12 @@
+/* Finds each record's thread or process, and hands the record to the module for its kind. */
 #include "engine/engine.h"
 
+#include "engine/incomplete.h"
+#include "engine/instants.h"
 #include "engine/loss.h"
 #include "engine/match.h"
-#include "engine/stack.h"
 #include "engine/summary.h"
+#include "engine/waits.h"
 
 static void feed_free(StFeed *feed)
 {
@@ -25,7 +28,7 @@ StEngine *st_engine_new(const StParams *params, StNotes *notes, StRun *run, StCo
 	engine->run = run;
 	engine->inlines = st_params_bool(params, "inlines");
 	engine->feeds = g_ptr_array_new_with_free_func((GDestroyNotify)feed_free);
-	engine->now_ns = engine->foreseen_ns = -ST_TIME_LIMIT_NS;
+	engine->now_ns = -ST_TIME_LIMIT_NS;
 	engine->frames = g_array_new(FALSE, FALSE, sizeof(StFrame));
 	engine->args = g_array_new(FALSE, FALSE, sizeof(StArg));
 	engine->repaired = g_ptr_array_new_with_free_func(g_free);
@@ -54,22 +57,41 @@ void st_engine_add_search(StEngine *engine, const StImageSearch *search)
 	st_symbols_add_search(engine->symbols, search);
 }
 
-StFeed *st_engine_add_feed(StEngine *engine, const StFeedInfo *info)
+void st_engine_guard_names(StEngine *engine, void (*wait)(void *data), void *data)
+{
+	engine->before_rename = wait;
+	engine->rename_data = data;
+}
+
+static void settle_time_unit(StEngine *engine, StTimeUnit unit)
+{
+	const StFeed *first = engine->feeds->pdata[0];
+	if (unit != first->info.time_unit)
+		st_notes_add(engine->notes,
+			     "the inputs count time in different units (%s and %s), which are "
+			     "mixed here as if they were one; convert them separately",
+			     st_time_unit_names[MIN(first->info.time_unit, unit)],
+			     st_time_unit_names[MAX(first->info.time_unit, unit)]);
+	if (unit != ST_TIME_NS && !engine->run->has_events)
+		engine->run->time_unit = unit;
+}
+
+StFeed *st_engine_add_feed(StEngine *engine, const StFeedInfo *info, StInputQueries *queries)
 {
 	StFeed *feed = g_new0(StFeed, 1);
 	feed->engine = engine;
-	feed->recording = st_world_recording(engine, info->recording);
+	feed->recording = st_world_recording(engine, info->recording, info->is_companion);
 	feed->info = *info;
 	feed->info.recording = NULL;
+	feed->queries = queries;
 	st_loss_init(feed);
 	g_ptr_array_add(engine->feeds, feed);
 	g_ptr_array_add(feed->recording->feeds, feed);
+	settle_time_unit(engine, info->time_unit);
+	engine->tally.has_input |= info->holds_calls;
+	if (!engine->advice)
+		engine->advice = info->advice;
 	return feed;
-}
-
-void st_feed_set_oracle(StFeed *feed, StOracle *oracle)
-{
-	feed->oracle = oracle;
 }
 
 /* The first channel to deliver a kind of event for a thread keeps it. */
@@ -84,124 +106,92 @@ static bool is_duplicate(StThread *thread, StFeed *feed, const StRecord *record)
 			g_hash_table_insert(thread->mark_feeds, name, owner = feed);
 	} else {
 		StFeed **slot = &thread->function_feeds[record->kind == ST_RECORD_EXIT];
-		owner = *slot ? *slot : (*slot = feed);
+		if (!*slot)
+			*slot = feed;
+		owner = *slot;
 	}
-	bool duplicate = owner->info.channel != feed->info.channel;
+	bool duplicate =
+		owner->info.owner == feed->info.owner && owner->info.channel != feed->info.channel;
 	feed->engine->tally.duplicates += duplicate;
 	return duplicate;
 }
 
-/* A CPU runs the same thread for many records. */
-static inline StThread *find_thread(StFeed *feed, const StRecord *record, uint64_t stack_id)
+static StThread *find_thread(StFeed *feed, const StRecord *record, uint64_t stack_id)
 {
-	const StKey *key = feed->last_thread ? &feed->last_thread->key : NULL;
-	if (G_UNLIKELY(!key || key->tid != record->tid || key->tid <= 0 ||
-		       key->pid != record->pid || key->pid_namespace != record->pid_namespace ||
-		       stack_id)) {
-		feed->is_shared |= key && key->tid != record->tid;
-		feed->last_thread =
-			st_world_thread(feed->engine, feed->recording, record, stack_id);
-	}
-	return feed->last_thread;
+	if (feed->info.is_companion && !stack_id)
+		return st_world_thread_by_tid(feed->engine, feed->recording, record);
+	return st_world_thread(feed->engine, feed->recording, record, stack_id);
 }
 
-/* The thread of a record that goes on its track; NULL if the record is to be ignored. */
-static inline StThread *arrive(StFeed *feed, const StRecord *record, uint64_t stack_id)
+/* The track of the stack that the record's thread is on, which may be a coroutine's. */
+static StThread *find_running_stack(StFeed *feed, const StRecord *record)
 {
-	StThread *thread = find_thread(feed, record, stack_id);
-	if (G_UNLIKELY(!thread) ||
-	    (G_UNLIKELY(feed->info.has_rival_channels) && is_duplicate(thread, feed, record)))
-		return NULL;
-
-	/* A mark's own channel says nothing of the one that has the thread's calls. */
-	if (record->kind != ST_RECORD_MARK || !thread->feed ||
-	    thread->feed->info.channel == feed->info.channel)
-		st_loss_check(thread, feed, feed->last_ns);
-	else if (thread->feed->held_thread == thread)
-		st_loss_release_exit(thread->feed);
-	thread->cpu = CLAMP(record->cpu, ST_ID_NONE, INT32_MAX);
-
-	StOracle *oracle = feed->oracle;
-	if (G_UNLIKELY(!thread->depth) && oracle && oracle->thread_name)
-		st_world_name_thread(thread, oracle->thread_name(oracle));
-	return thread;
+	StThread *thread = find_thread(feed, record, record->stack_id);
+	if (!thread || record->stack_id || !thread->coroutine)
+		return thread;
+	StRecord ids = {ST_RECORD(record->kind, 0, thread->key.pid, record->tid, record->cpu),
+			.pid_namespace = thread->key.pid_namespace};
+	return st_world_thread(feed->engine, feed->recording, &ids, thread->coroutine);
 }
 
-static void put_mark(StFeed *feed, const StRecord *record)
+/*
+ * Prepares the thread for a record that goes on its track: what was lost or held comes first.
+ * Returns false if the record is to be ignored.
+ */
+static bool arrive(StFeed *feed, StThread *thread, const StRecord *record)
 {
-	StEngine *engine = feed->engine;
-	StThread *thread = st_world_thread(engine, feed->recording, record, record->stack_id);
-	if (thread)
-		thread = arrive(feed, record,
-				record->stack_id ? record->stack_id : thread->coroutine);
 	if (!thread)
-		return;
+		return false;
+	feed->is_shared |= feed->last_thread && feed->last_thread->key.tid != thread->key.tid;
+	feed->last_thread = thread;
+	if (feed->info.has_rival_channels && !feed->info.is_companion &&
+	    is_duplicate(thread, feed, record))
+		return false;
 
-	StEvent event = {.kind = ST_EVENT_MARK};
-	st_stack_attach_args(engine, &event, record);
-	event.name = st_stack_valid_text(engine, record->name);
-	if (record->location.at_line) {
-		event.file = st_symbols_keep(engine->symbols, record->location.at_file);
-		event.line = record->location.at_line;
-	} else if (record->location.address && thread->depth) {
-		st_match_place(thread, record->location.address, &event);
+	/* Another channel's losses say nothing of the one that has the thread's calls. */
+	bool is_beside = record->kind == ST_RECORD_MARK && thread->feed &&
+			 thread->feed->info.channel != feed->info.channel;
+	if (thread->is_away) {
+		st_loss_release_thread(thread);
+		st_waits_see(thread, record);
 	}
-	st_stack_advance(thread, record->time_ns);
-	st_stack_put(thread, &event);
+	if (is_beside || feed->info.is_companion) {
+		st_loss_release_thread(thread);
+	} else {
+		if (thread->is_in_kernel)
+			st_match_leave_kernel(thread);
+		st_loss_check(thread, feed, feed->last_ns);
+	}
+	thread->cpu = CLAMP(record->cpu, ST_ID_NONE, INT32_MAX);
+	/* Marks are all that some tracers have; beside function hooks they are no input. */
+	feed->engine->tally.has_input |= record->kind != ST_RECORD_MARK || !feed->info.advice;
+	return true;
+}
+
+static void put_call(StFeed *feed, const StRecord *record)
+{
+	StThread *thread = feed->info.is_companion ? find_running_stack(feed, record)
+						   : find_thread(feed, record, record->stack_id);
+	if (!arrive(feed, thread, record))
+		return;
+	if (feed->info.is_companion)
+		st_match_companion(thread, record);
+	else if (record->kind == ST_RECORD_ENTRY)
+		st_match_entry(thread, record, feed);
+	else if (!st_loss_is_possible(feed) || !st_loss_hold_exit(thread, feed, record))
+		st_match_exit(thread, record, feed);
 }
 
 static void put_jump(StFeed *feed, const StRecord *record)
 {
-	StThread *thread = st_world_thread(feed->engine, feed->recording, record, 0);
+	StThread *thread = find_thread(feed, record, 0);
 	if (thread)
 		thread->coroutine = record->stack_id;
-	if (record->frame_address && (thread = arrive(feed, record, record->stack_id)))
-		st_match_jump(thread, record);
-}
-
-static void add_frames(StThread *thread, const StLocation *location)
-{
-	StEngine *engine = thread->engine;
-	if (st_location_is_named(location) || !location->address) {
-		StFrame frame = {st_symbols_intern(engine->symbols, location),
-				 st_symbols_keep(engine->symbols, location->at_file),
-				 location->at_line, location->inlined};
-		if (engine->inlines || !frame.inlined)
-			g_array_append_val(engine->frames, frame);
+	if (!record->frame_address)
 		return;
-	}
-
-	const StSite *site = st_space_resolve(thread->process->space, location->address);
-	if (!site->named)
-		st_symbols_explain(engine->symbols, site);
-	size_t count;
-	const StFrame *frames = st_symbols_frames(engine->symbols, site, &count);
-	g_array_append_vals(engine->frames, frames, engine->inlines ? count : 1);
-}
-
-static void put_sample(StThread *thread, const StRecord *record)
-{
-	StEngine *engine = thread->engine;
-	g_array_set_size(engine->frames, 0);
-	g_ptr_array_set_size(engine->repaired, 0);
-	for (size_t i = MIN(record->n_frames, ST_MAX_DEPTH); i-- > 0;)
-		add_frames(thread, &record->frames[i]);
-	if (!engine->frames->len)
-		add_frames(thread, &(StLocation){0});
-
-	bool is_whole = !record->problem || !*record->problem;
-	StEvent event = {
-		.kind = ST_EVENT_SAMPLE,
-		.frames = (StFrame *)engine->frames->data,
-		.n_frames = engine->frames->len,
-		.name = st_stack_valid_text(engine, record->name),
-		.problem = is_whole ? NULL : st_stack_valid_text(engine, record->problem),
-		.count = MAX(record->count, 1),
-		.period_ns = MIN(record->period_ns, ST_TIME_LIMIT_NS / 4),
-	};
-	st_summary_count_sample(engine, event.problem, event.count);
-	st_stack_advance(thread, record->time_ns);
-	st_stack_put(thread, &event);
+	thread = find_thread(feed, record, record->stack_id);
+	if (arrive(feed, thread, record))
+		st_match_jump(thread, record);
 }
 
 static void put_gap(StFeed *feed, const StRecord *record)
@@ -227,8 +217,7 @@ static void put_gap(StFeed *feed, const StRecord *record)
 		count = 0;
 	}
 
-	StThread *thread =
-		cut_any ? NULL : st_world_thread(engine, feed->recording, record, record->stack_id);
+	StThread *thread = cut_any ? NULL : find_thread(feed, record, record->stack_id);
 	if (!thread)
 		return;
 	st_branch_finish(thread);
@@ -240,10 +229,25 @@ static void put_gap(StFeed *feed, const StRecord *record)
 	st_stack_gap(thread, record->time_ns, reason, count);
 }
 
+static void put_wait(StFeed *feed, const StRecord *record)
+{
+	feed->engine->tally.has_input |= record->kind == ST_RECORD_STATE;
+	if (record->kind == ST_RECORD_STATE && record->tid == ST_ID_NONE) {
+		const GPtrArray *threads = feed->recording->threads;
+		for (size_t i = 0; i < threads->len; i++)
+			st_waits_forget(threads->pdata[i], feed->last_ns);
+		return;
+	}
+	StThread *thread = find_thread(feed, record, record->stack_id);
+	if (!thread)
+		return;
+	st_loss_release_thread(thread);
+	st_waits_put(thread, feed, record);
+}
+
 static void end_thread(StThread *thread, int64_t time_ns)
 {
-	if (thread->feed && thread->feed->held_thread == thread)
-		st_loss_release_exit(thread->feed);
+	st_loss_release_thread(thread);
 	st_branch_finish(thread);
 	if (thread->depth)
 		st_stack_advance(thread, time_ns);
@@ -260,87 +264,79 @@ static void exec(StProcessState *process, int64_t time_ns)
 	st_space_empty(process->space);
 }
 
-/* One thread of a program makes all its state dumps, so another thread means another program. */
-static void dump_state(StProcessState *process, const StRecord *record)
+static void put_thread_news(StFeed *feed, const StRecord *record)
 {
-	if (process->dumper == record->count)
-		process->redump_ns = record->time_ns;
-	else if (process->dumper && process->shown.pid >= 0)
-		exec(process, record->time_ns);
-	process->dumper = record->count;
+	StThread *thread = find_thread(feed, record, record->stack_id);
+	if (thread && record->kind == ST_RECORD_THREAD_NAME) {
+		st_world_name_thread(thread, record->name);
+	} else if (thread) {
+		st_loss_release_thread(thread);
+		st_waits_forget(thread, feed->last_ns);
+		end_thread(thread, record->time_ns);
+	}
 }
 
-static void change_process(StProcessState *process, StEngine *engine, const StRecord *record)
+static void put_process_news(StFeed *feed, const StRecord *record)
 {
-	switch (record->kind) {
-	case ST_RECORD_MAP:
+	StProcessState *process = st_world_process(feed->engine, feed->recording, record);
+	if (!process)
+		return;
+	if (record->kind == ST_RECORD_MAP)
 		st_space_map(process->space, &record->map, record->time_ns);
-		break;
-	case ST_RECORD_UNMAP:
+	else if (record->kind == ST_RECORD_UNMAP)
 		st_space_unmap(process->space, record->map.address, record->map.size);
-		break;
-	case ST_RECORD_SYMBOL:
+	else if (record->kind == ST_RECORD_SYMBOL)
 		st_space_define(process->space, &record->location, record->map.size);
-		break;
-	case ST_RECORD_EXEC:
+	else if (record->kind == ST_RECORD_EXEC)
 		exec(process, record->time_ns);
-		break;
-	case ST_RECORD_STATE_DUMP:
-		dump_state(process, record);
-		break;
-	default:
-		process->shown.name = st_symbols_keep(engine->symbols, record->name);
-	}
+	else if (record->kind == ST_RECORD_STATE_DUMP)
+		process->dump_ns = record->time_ns;
+	else
+		st_world_name_process(feed->engine, &process->shown, record->name);
 }
 
-static void change_world(StFeed *feed, const StRecord *record)
+static void put_sentence(StEngine *engine, const StRecord *record)
 {
-	StEngine *engine = feed->engine;
-	if (record->kind == ST_RECORD_FORK) {
-		st_world_fork(engine, feed->recording, record);
-	} else if (record->kind == ST_RECORD_THREAD_NAME || record->kind == ST_RECORD_THREAD_EXIT) {
-		StThread *thread =
-			st_world_thread(engine, feed->recording, record, record->stack_id);
-		if (thread && record->kind == ST_RECORD_THREAD_NAME)
-			st_world_name_thread(thread, record->name);
-		else if (thread)
-			end_thread(thread, record->time_ns);
-	} else {
-		StProcessState *process = st_world_process(engine, feed->recording, record);
-		if (process)
-			change_process(process, engine, record);
-	}
+	bool is_filter = record->kind == ST_RECORD_FILTERED;
+	engine->tally.has_input |= is_filter;
+	if (record->name && *record->name)
+		st_run_add_sentence(is_filter ? &engine->run->filtered : &engine->run->incomplete,
+				    record->name);
+}
+
+static inline void count_record(StFeed *feed, int64_t time_ns)
+{
+	feed->engine->now_ns = feed->last_ns = time_ns;
+	feed->records++;
 }
 
 void st_engine_put(StFeed *feed, const StRecord *record)
 {
-	StEngine *engine = feed->engine;
-	if (G_UNLIKELY(engine->error))
+	if (feed->engine->error)
 		return;
-	if (G_UNLIKELY(feed->held_thread))
+	/* A packet's end decides on the exit that is held, so that must not be released first. */
+	if (record->kind != ST_RECORD_BUFFER) {
 		st_loss_release_exit(feed);
-	engine->now_ns = feed->last_ns =
-		CLAMP(record->time_ns, -ST_TIME_LIMIT_NS, ST_TIME_LIMIT_NS);
-	feed->records++;
+		count_record(feed, st_time_clamp(record->time_ns));
+	}
 
 	StThread *thread;
 	switch (record->kind) {
 	case ST_RECORD_ENTRY:
-		if ((thread = arrive(feed, record, record->stack_id)))
-			st_match_entry(thread, record, feed->oracle);
-		break;
 	case ST_RECORD_EXIT:
-		thread = arrive(feed, record, record->stack_id);
-		if (thread &&
-		    !(st_loss_is_possible(feed) && st_loss_hold_exit(thread, feed, record)))
-			st_match_exit(thread, record, feed->oracle);
+		put_call(feed, record);
+		break;
+	case ST_RECORD_BRANCH:
+		if (arrive(feed, thread = find_thread(feed, record, record->stack_id), record))
+			st_branch_put(thread, record);
 		break;
 	case ST_RECORD_SAMPLE:
-		if ((thread = arrive(feed, record, record->stack_id)))
-			put_sample(thread, record);
+		if (arrive(feed, thread = find_thread(feed, record, record->stack_id), record))
+			st_instant_put_sample(thread, record);
 		break;
 	case ST_RECORD_MARK:
-		put_mark(feed, record);
+		if (arrive(feed, thread = find_running_stack(feed, record), record))
+			st_instant_put_mark(thread, record);
 		break;
 	case ST_RECORD_JUMP:
 		put_jump(feed, record);
@@ -348,25 +344,56 @@ void st_engine_put(StFeed *feed, const StRecord *record)
 	case ST_RECORD_GAP:
 		put_gap(feed, record);
 		break;
-	case ST_RECORD_BRANCH:
-		if ((thread = arrive(feed, record, record->stack_id)))
-			st_branch_put(thread, record);
-		break;
-	case ST_RECORD_INCOMPLETE:
-		st_run_add_sentence(&engine->run->incomplete, record->name ? record->name : "");
-		break;
-	case ST_RECORD_FILTERED:
-		st_run_add_sentence(&engine->run->filtered, record->name ? record->name : "");
-		break;
 	case ST_RECORD_STATE:
 	case ST_RECORD_WAIT:
 	case ST_RECORD_WAKE:
+		put_wait(feed, record);
+		break;
+	case ST_RECORD_FORK:
+		st_world_fork(feed->engine, feed->recording, record);
+		break;
+	case ST_RECORD_THREAD_NAME:
+	case ST_RECORD_THREAD_EXIT:
+		put_thread_news(feed, record);
+		break;
+	case ST_RECORD_MAP:
+	case ST_RECORD_UNMAP:
+	case ST_RECORD_SYMBOL:
+	case ST_RECORD_EXEC:
+	case ST_RECORD_STATE_DUMP:
+	case ST_RECORD_PROCESS_NAME:
+		put_process_news(feed, record);
+		break;
+	case ST_RECORD_INCOMPLETE:
+	case ST_RECORD_FILTERED:
+		put_sentence(feed->engine, record);
+		break;
 	case ST_RECORD_BUFFER:
+		st_loss_put(feed, record);
+		break;
 	case ST_RECORD_INPUT:
 		break;
-	default:
-		change_world(feed, record);
 	}
+}
+
+void st_engine_put_batch(StFeed *const *feeds, const StCompactRecord *records, size_t count)
+{
+	StRecord scratch = {0};
+	for (const StCompactRecord *record = records; record < records + count; record++)
+		st_engine_put(feeds[record->feed], st_batch_expand(record, &scratch));
+}
+
+int64_t st_engine_now_ns(const StEngine *engine)
+{
+	return engine->now_ns;
+}
+
+uint64_t st_engine_count_records(const StEngine *engine)
+{
+	uint64_t count = 0;
+	for (size_t i = 0; i < engine->feeds->len; i++)
+		count += ((const StFeed *)engine->feeds->pdata[i])->records;
+	return count;
 }
 
 bool st_engine_check(const StEngine *engine, GError **error)
@@ -376,18 +403,44 @@ bool st_engine_check(const StEngine *engine, GError **error)
 	return !engine->error;
 }
 
-void st_engine_finish(StEngine *engine)
+bool st_engine_check_input(const StEngine *engine, GError **error)
 {
+	if (engine->tally.has_input)
+		return true;
+	if (engine->advice)
+		return st_fail(error, ST_ERROR_FORMAT, "the trace has no function events: %s",
+			       engine->advice->no_calls);
+	return st_fail(error, ST_ERROR_FORMAT,
+		       "the input has no function events, branches or samples");
+}
+
+static void finish_thread(StThread *thread, bool was_stopped)
+{
+	StEngine *engine = thread->engine;
+	st_branch_finish(thread);
+	/* A thread that is off its CPU stays so until the trace ends. */
+	bool goes_on = thread->is_away || (was_stopped && thread->depth);
+	st_waits_forget(thread, goes_on ? engine->now_ns : thread->last_ns);
+	if (goes_on)
+		st_stack_advance(thread, engine->now_ns);
+	engine->tally.open_at_end += was_stopped ? 0 : thread->depth;
+	st_stack_unwind(thread, 0, ST_CUT);
+	engine->run->last_ns = MAX(engine->run->last_ns, thread->last_ns);
+	engine->run->has_stacks |= thread->capacity || engine->tally.samples;
+}
+
+void st_engine_finish(StEngine *engine, bool was_stopped)
+{
+	bool has_ended = !was_stopped && !engine->run->interrupted;
 	st_loss_finish(engine);
-	if (engine->tally.lacks_start)
-		st_run_add_sentence(&engine->run->incomplete, "the start is missing");
-	engine->run->last_ns = engine->run->first_ns;
+	st_incomplete_finish(engine, has_ended);
 	for (size_t i = 0; i < engine->threads->len; i++) {
-		StThread *thread = engine->threads->pdata[i];
-		st_branch_finish(thread);
-		engine->tally.open_at_end += thread->depth;
-		st_stack_unwind(thread, 0, ST_CUT);
-		engine->run->last_ns = MAX(engine->run->last_ns, thread->last_ns);
-		engine->run->has_stacks |= thread->capacity || engine->tally.samples;
+		const StThread *thread = engine->threads->pdata[i];
+		StProcess *process = (StProcess *)thread->track.process;
+		process->last_ns = MAX(process->last_ns, thread->last_ns);
 	}
+	engine->run->last_ns = engine->run->first_ns;
+	for (size_t i = 0; i < engine->threads->len; i++)
+		finish_thread(engine->threads->pdata[i], was_stopped);
+	st_summary_add_gaps(engine);
 }

@@ -2,15 +2,14 @@
 
 #include "engine/match.h"
 #include "engine/read-ahead.h"
-#include "engine/stack.h"
 
 /* No thread changes CPU faster than this. */
 #define MIGRATION_NS 1000
-/* `lttng stop` then `lttng start` takes longer, and the state dump follows sooner. */
+/* To stop a tracer and start it again takes longer, and its state dump follows sooner. */
 #define SHORTEST_PAUSE_NS 1000000
 #define LATEST_DUMP_NS 1000000000
 
-static const char discarded[] = "the tracer discarded events";
+static const char discarded[] = ST_REASON_DISCARDED;
 static const char doubted[] = "the tracer may have discarded events";
 static const char overwritten[] = "packets were overwritten, or are missing";
 static const char ended[] = "a CPU's stream ends early";
@@ -42,7 +41,7 @@ void st_loss_clear(StFeed *feed)
 }
 
 /* If its siblings go on, its file was cut short, or a dead thread blocked its buffer. */
-void st_feed_end(StFeed *feed)
+static void end_feed(StFeed *feed)
 {
 	st_loss_release_exit(feed);
 	if (feed->info.is_ring_buffer && feed->has_packets)
@@ -62,17 +61,12 @@ static void count_lost(StFeed *feed, int64_t count)
 	feed->unclaimed = (int64_t)((uint64_t)feed->unclaimed + count);
 }
 
-void st_feed_lose_events(StFeed *feed, uint64_t count, bool in_next_packet, int64_t start_ns,
-			 int64_t end_ns)
+static void lose_events_in_next_packet(StFeed *feed, uint64_t count, int64_t start_ns,
+				       int64_t end_ns)
 {
-	if (!in_next_packet) {
-		add_window(feed, start_ns, end_ns, discarded);
-		count_lost(feed, (int64_t)count);
-		return;
-	}
-
-	/* LTTng's count is unknown only for a first packet: this is a part that cannot be read. */
+	/* The count is unknown only for a first packet: this is a part that cannot be read. */
 	if (!count && feed->has_packets) {
+		feed->is_damaged = true;
 		add_window(feed, start_ns, end_ns, damaged);
 		return;
 	}
@@ -85,13 +79,7 @@ void st_feed_lose_events(StFeed *feed, uint64_t count, bool in_next_packet, int6
 	feed->epoch++;
 }
 
-void st_feed_lose_packets(StFeed *feed, uint64_t count, int64_t start_ns, int64_t end_ns)
-{
-	feed->engine->tally.lost_packets += count;
-	add_window(feed, start_ns, end_ns, overwritten);
-}
-
-void st_feed_begin_packet(StFeed *feed, int64_t time_ns, int64_t cpu)
+static void begin_packet(StFeed *feed, int64_t time_ns, int64_t cpu)
 {
 	bool was_flushed = feed->packet_end_ns > feed->last_ns;
 	/* A packet that the next follows at once was full, and not merely flushed. */
@@ -121,7 +109,7 @@ void st_feed_begin_packet(StFeed *feed, int64_t time_ns, int64_t cpu)
 	feed->last_ns = time_ns;
 }
 
-void st_feed_end_packet(StFeed *feed, int64_t time_ns)
+static void end_packet(StFeed *feed, int64_t time_ns)
 {
 	feed->packet_end_ns = time_ns;
 	bool has_stalled = st_loss_opener_stalls(feed) && feed->opener != feed->last_thread;
@@ -145,6 +133,34 @@ void st_feed_end_packet(StFeed *feed, int64_t time_ns)
 	feed->packet_is_lossy = false;
 }
 
+void st_loss_put(StFeed *feed, const StRecord *record)
+{
+	int64_t time_ns = st_time_clamp(record->time_ns),
+		until_ns = st_time_clamp(record->until_ns);
+	switch (record->news) {
+	case ST_BUFFER_PACKET_BEGIN:
+		begin_packet(feed, time_ns, record->cpu);
+		break;
+	case ST_BUFFER_PACKET_END:
+		end_packet(feed, time_ns);
+		break;
+	case ST_BUFFER_LOST_EVENTS:
+		add_window(feed, time_ns, until_ns, discarded);
+		count_lost(feed, (int64_t)record->count);
+		break;
+	case ST_BUFFER_PACKET_LOST_EVENTS:
+		lose_events_in_next_packet(feed, record->count, time_ns, until_ns);
+		break;
+	case ST_BUFFER_LOST_PACKETS:
+		feed->engine->tally.lost_packets += record->count;
+		add_window(feed, time_ns, until_ns, overwritten);
+		break;
+	case ST_BUFFER_END:
+		end_feed(feed);
+		break;
+	}
+}
+
 bool st_loss_hold_exit(StThread *thread, StFeed *feed, const StRecord *record)
 {
 	/* Only an exit with no payload is smaller than its entry. */
@@ -159,8 +175,18 @@ bool st_loss_hold_exit(StThread *thread, StFeed *feed, const StRecord *record)
 void st_loss_release_exit(StFeed *feed)
 {
 	StThread *thread = g_steal_pointer(&feed->held_thread);
-	if (thread)
-		st_match_exit(thread, &feed->held_exit, NULL);
+	if (!thread)
+		return;
+	/* The input has gone on to another event, and can tell nothing of this one. */
+	StInputQueries *queries = g_steal_pointer(&feed->queries);
+	st_match_exit(thread, &feed->held_exit, feed);
+	feed->queries = queries;
+}
+
+void st_loss_release_thread(StThread *thread)
+{
+	if (thread->feed && thread->feed->held_thread == thread)
+		st_loss_release_exit(thread->feed);
 }
 
 static bool overlaps(const StLossWindow *window, int64_t start_ns, int64_t end_ns)
@@ -219,7 +245,7 @@ static void judge_silence(StThread *thread, StFeed *feed, int64_t start_ns, int6
 	} else if (overlaps(&feed->unrecorded, start_ns, end_ns)) {
 		cut(thread, feed, end_ns, overwritten);
 	} else if (feed->pause.reason && feed->pause.start_ns >= start_ns &&
-		   st_read_ahead_redump(thread, start_ns, end_ns + LATEST_DUMP_NS, feed->oracle)) {
+		   st_read_ahead_dump(thread, start_ns, end_ns + LATEST_DUMP_NS, feed->queries)) {
 		cut(thread, feed, end_ns, stopped);
 	} else if (end_ns - start_ns > ST_EXCURSION_NS) {
 		judge_excursions(thread, feed, start_ns, end_ns);
@@ -232,8 +258,7 @@ void st_loss_judge(StThread *thread, StFeed *feed, int64_t time_ns)
 	feed->loss.end_ns = MIN(feed->loss.end_ns, time_ns);
 
 	if (thread->feed) {
-		if (thread->feed->held_thread == thread)
-			st_loss_release_exit(thread->feed);
+		st_loss_release_thread(thread);
 		judge_silence(thread, feed, thread->fed_ns, time_ns);
 		thread->migrations += thread->feed != feed && thread->migrations < 2;
 	}
@@ -242,23 +267,17 @@ void st_loss_judge(StThread *thread, StFeed *feed, int64_t time_ns)
 		feed->opener = thread;
 		feed->opened_ns = time_ns;
 		/* Only a packet that follows another begins with an event. */
-		feed->engine->tally.lacks_start |=
+		feed->lacks_start |=
 			feed->info.is_always_open && time_ns == feed->unrecorded.end_ns;
 	}
 	thread->feed = feed;
 	thread->loss_epoch = feed->epoch;
 }
 
-const char *st_loss_suspicion(const StThread *thread)
-{
-	return thread->feed && thread->feed->packet_is_lossy ? discarded : thread->suspicion;
-}
-
 void st_loss_finish(StEngine *engine)
 {
 	for (size_t i = 0; i < engine->feeds->len; i++)
-		st_feed_end_packet(engine->feeds->pdata[i],
-				   ((StFeed *)engine->feeds->pdata[i])->last_ns);
+		end_packet(engine->feeds->pdata[i], ((StFeed *)engine->feeds->pdata[i])->last_ns);
 
 	for (size_t i = 0; i < engine->threads->len; i++) {
 		StThread *thread = engine->threads->pdata[i];

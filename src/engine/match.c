@@ -1,8 +1,6 @@
 #include "engine/match.h"
 
-#include "engine/loss.h"
 #include "engine/read-ahead.h"
-#include "engine/stack.h"
 #include "engine/still-open.h"
 
 /* Calls of one function that are further apart than this are not taken for recursion. */
@@ -10,11 +8,12 @@
 
 /* A function that its process cannot name yet: its binary may be announced later. */
 G_GNUC_NO_INLINE static const StSite *name_late(StThread *thread, uint64_t address,
-						StOracle *oracle)
+						const StFeed *feed)
 {
+	StInputQueries *queries = feed->queries;
 	StSpace *space = thread->process->space;
 	const StSite *site = st_space_resolve(space, address);
-	if (!site->mapped && st_read_ahead_map(thread, address, oracle))
+	if (!site->mapped && st_read_ahead_map(thread, address, queries))
 		site = st_space_resolve(space, address);
 	if (site->named && !site->is_guessed)
 		return site;
@@ -25,17 +24,16 @@ G_GNUC_NO_INLINE static const StSite *name_late(StThread *thread, uint64_t addre
 	if (unnamed) {
 		location.name = unnamed;
 		location.binary = site->function->binary;
-	} else if (!oracle->name_function || !oracle->name_function(oracle, &location)) {
+	} else if (!queries || !queries->name_function ||
+		   !queries->name_function(queries, &location)) {
 		if (site->mapped) {
 			st_symbols_explain(thread->engine->symbols, site);
 			return site;
 		}
-		st_notes_add(thread->engine->notes, "no names for some addresses: the trace does "
-						    "not say which binary they are in; "
-						    "give a `symbol-map`, or record the events "
-						    "lttng_ust_statedump:* and lttng_ust_lib:* "
-						    "(before a snapshot, run `lttng regenerate "
-						    "statedump`; trim with `begin`, not --begin)");
+		st_notes_add(thread->engine->notes,
+			     "no names for some addresses: the trace does not say which binary "
+			     "they are in; give a `symbol-map`, or %s",
+			     feed->info.advice->no_binaries);
 	}
 	/* Even with no name, this spares the next call the search. */
 	st_space_define(space, &location, 1);
@@ -43,14 +41,13 @@ G_GNUC_NO_INLINE static const StSite *name_late(StThread *thread, uint64_t addre
 }
 
 static inline const StFunction *find_function(StThread *thread, const StLocation *location,
-					      StOracle *oracle)
+					      const StFeed *feed)
 {
-	if (!oracle || st_location_is_named(location) || !location->address)
+	if (!feed->info.advice || st_location_is_named(location) || !location->address)
 		return st_world_function(thread, location);
 	const StFunction *function =
 		st_space_named_function(thread->process->space, location->address);
-	return G_LIKELY(function) ? function
-				  : name_late(thread, location->address, oracle)->function;
+	return G_LIKELY(function) ? function : name_late(thread, location->address, feed)->function;
 }
 
 void st_match_place(StThread *thread, uint64_t return_address, StEvent *event)
@@ -84,10 +81,18 @@ void st_match_doubt_recursion(StThread *thread, uint32_t depth)
 		thread->calls[i].doubtful = true;
 }
 
-/* Only `depth` calls survive at the record's time. Returns false if it took that for a gap. */
+/* Why a mismatch should be taken for a gap rather than a jump; or NULL. */
+static const char *suspect_loss(const StThread *thread)
+{
+	return thread->feed && thread->feed->packet_is_lossy ? ST_REASON_DISCARDED
+							     : thread->suspicion;
+}
+
+/* Only `depth` calls are still open at the record's time. Returns false if it took that for a gap.
+ */
 static bool jump(StThread *thread, const StRecord *record, uint32_t depth)
 {
-	const char *suspicion = st_loss_suspicion(thread);
+	const char *suspicion = suspect_loss(thread);
 	if (suspicion) {
 		st_stack_gap(thread, record->time_ns, suspicion, 0);
 		return false;
@@ -122,10 +127,10 @@ static void enter_enclosing(StThread *thread, const StRecord *record, const StFu
 			       thread->last_ns - MIN(record->duration_ns, ST_TIME_LIMIT_NS));
 }
 
-void st_match_entry(StThread *thread, const StRecord *record, StOracle *oracle)
+void st_match_entry(StThread *thread, const StRecord *record, const StFeed *feed)
 {
 	const StLocation *location = &record->location;
-	StEvent event = {.function = find_function(thread, location, oracle),
+	StEvent event = {.function = find_function(thread, location, feed),
 			 .begin = record->how,
 			 .call_kind = record->call_kind};
 	if (G_UNLIKELY(record->encloses) && !thread->depth) {
@@ -134,9 +139,9 @@ void st_match_entry(StThread *thread, const StRecord *record, StOracle *oracle)
 	}
 
 	if (record->call_site && thread->depth) {
-		uint32_t survivors = st_still_open_at_entry(thread, record, event.function);
-		if (G_UNLIKELY(survivors < thread->depth))
-			jump(thread, record, survivors);
+		uint32_t n_open = st_still_open_at_entry(thread, record, event.function);
+		if (G_UNLIKELY(n_open < thread->depth))
+			jump(thread, record, n_open);
 		if (thread->depth)
 			place_call(thread, record, &event);
 	} else if (location->at_line) {
@@ -160,7 +165,7 @@ void st_match_entry(StThread *thread, const StRecord *record, StOracle *oracle)
 static void infer_entry(StThread *thread, const StRecord *record, const StFunction *function)
 {
 	StEngine *engine = thread->engine;
-	const char *suspicion = st_loss_suspicion(thread);
+	const char *suspicion = suspect_loss(thread);
 	if (!suspicion && thread->unwound && g_hash_table_contains(thread->unwound, function) &&
 	    thread->depth) {
 		/* What looked like a jump was a switch of stacks, and this one runs again. */
@@ -199,27 +204,27 @@ static bool is_open_above(const StThread *thread, uint32_t depth, const StFuncti
 }
 
 /* Makes the call that `record` ends the innermost one. */
-static void find_ended_call(StThread *thread, const StRecord *record, StOracle *oracle)
+static void find_ended_call(StThread *thread, const StRecord *record, const StFeed *feed)
 {
-	const StFunction *function = find_function(thread, &record->location, oracle);
+	const StFunction *function = find_function(thread, &record->location, feed);
 	bool found;
-	uint32_t survivors = st_still_open_at_exit(thread, record, function, &found);
-	if (survivors < thread->depth) {
+	uint32_t n_open = st_still_open_at_exit(thread, record, function, &found);
+	if (n_open < thread->depth) {
 		/* A call site would have shown the jump at the next entry, but for recursion. */
-		bool may_be_late = !record->call_site || is_open_above(thread, survivors, function);
-		if (!jump(thread, record, survivors))
+		bool may_be_late = !record->call_site || is_open_above(thread, n_open, function);
+		if (!jump(thread, record, n_open))
 			found = false;
-		else if (oracle && may_be_late && !record->frame_address)
+		else if (feed->info.advice && may_be_late && !record->frame_address)
 			thread->engine->tally.late_jumps++;
 	}
 	if (!found)
 		infer_entry(thread, record, function);
 }
 
-void st_match_exit(StThread *thread, const StRecord *record, StOracle *oracle)
+void st_match_exit(StThread *thread, const StRecord *record, const StFeed *feed)
 {
 	if (G_UNLIKELY(!ends_top(thread, record)))
-		find_ended_call(thread, record, oracle);
+		find_ended_call(thread, record, feed);
 	if (G_UNLIKELY(thread->engine->error))
 		return;
 
@@ -230,14 +235,53 @@ void st_match_exit(StThread *thread, const StRecord *record, StOracle *oracle)
 	st_stack_leave(thread, &event);
 
 	/* A second exit of main() is a forked child under its parent's ids, not main()'s caller. */
-	if (!thread->depth && record->location.address && oracle &&
+	if (!thread->depth && record->location.address && feed->info.advice &&
 	    g_str_equal(event.function->name, "main"))
 		thread->is_rooted = true;
 }
 
 void st_match_jump(StThread *thread, const StRecord *record)
 {
-	uint32_t survivors = st_still_open_at_jump(thread, record);
-	if (survivors < thread->depth)
-		jump(thread, record, survivors);
+	uint32_t n_open = st_still_open_at_jump(thread, record);
+	if (n_open < thread->depth)
+		jump(thread, record, n_open);
+}
+
+void st_match_companion(StThread *thread, const StRecord *record)
+{
+	StEvent event = {.function = st_world_function(thread, &record->location),
+			 .call_kind = record->call_kind};
+	const StOpenCall *top = st_stack_top(thread);
+	bool is_open = top && top->is_from_companion;
+	bool is_entry = record->kind == ST_RECORD_ENTRY;
+	if (!is_entry && record->how == ST_CUT) {
+		st_match_leave_kernel(thread);
+		return;
+	}
+
+	st_stack_advance(thread, record->time_ns);
+	if (is_entry || !is_open) {
+		/* With no entry, as when a new thread returns from clone(), it takes no time. */
+		event.begin = is_entry ? ST_SEEN : ST_INFERRED;
+		if (is_entry)
+			st_stack_attach_args(thread->engine, &event, record);
+		StOpenCall *call = st_stack_enter(thread, &event);
+		if (!call)
+			return;
+		call->is_from_companion = thread->is_in_kernel = true;
+	}
+	if (!is_entry) {
+		event = (StEvent){.end = record->how};
+		st_stack_attach_args(thread->engine, &event, record);
+		st_stack_leave(thread, &event);
+	}
+}
+
+void st_match_leave_kernel(StThread *thread)
+{
+	uint32_t depth = thread->depth;
+	while (depth && thread->calls[depth - 1].is_from_companion)
+		depth--;
+	st_stack_unwind(thread, depth, ST_CUT);
+	thread->is_in_kernel = false;
 }

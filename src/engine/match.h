@@ -1,12 +1,23 @@
-/* Matching entries and exits, when jumps skip some and the trace lacks others. */
+/*
+ * Matches exits with entries. That is a plain pop until a jump skips some exits, or the trace lacks
+ * some entries. still-open.h finds the first case; the second makes a caller that is learnt late.
+ */
 #pragma once
 
-#include "engine/world.h"
+#include "engine/feed.h"
+#include "engine/stack.h"
 
-/* These advance the thread to the record's time. `oracle` may be NULL. */
-void st_match_entry(StThread *thread, const StRecord *record, StOracle *oracle);
-void st_match_exit(StThread *thread, const StRecord *record, StOracle *oracle);
+/* These advance the thread to the record's time. */
+void st_match_entry(StThread *thread, const StRecord *record, const StFeed *feed);
+void st_match_exit(StThread *thread, const StRecord *record, const StFeed *feed);
 void st_match_jump(StThread *thread, const StRecord *record);
+/*
+ * A companion's entry or exit, such as a system call's. These calls nest inside the thread's own,
+ * and never enclose or end one of those.
+ */
+void st_match_companion(StThread *thread, const StRecord *record);
+/* The thread's own code runs, so the exits of its companion's calls are lost. */
+void st_match_leave_kernel(StThread *thread);
 
 /* Gives `event` the source line of `return_address`, if that lies in the innermost call. */
 void st_match_place(StThread *thread, uint64_t return_address, StEvent *event);

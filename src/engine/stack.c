@@ -29,8 +29,11 @@ static StOpenCall *push(StThread *thread, const StEvent *event, int64_t start_ns
 			if (!engine->error)
 				st_fail(&engine->error, ST_ERROR_LIMIT,
 					"calls nest deeper than the limit of 1,000,000, at %s; "
-					"were the exits recorded?",
-					event->function->name);
+					"were the exits recorded? If the program leaves calls by "
+					"longjmp or exceptions, %s",
+					event->function->name,
+					engine->advice ? engine->advice->exact_jumps
+						       : "the tracer must follow those");
 			return NULL;
 		}
 		thread->capacity = MIN(MAX(8, 2 * thread->capacity), ST_MAX_DEPTH);

@@ -165,6 +165,11 @@ uint32_t st_still_open_at_exit(const StThread *thread, const StRecord *record,
 {
 	const StOpenCall *calls = thread->calls;
 	uint32_t depth = drop_deeper(thread, record->frame_address);
+	/* gcc may move a function's end, with its exit hook, to a part with a frame of its own. */
+	if (depth && calls[depth - 1].function == function && record->frame_address) {
+		*found = true;
+		return depth;
+	}
 	for (uint32_t i = depth; i > 0; i--) {
 		const StOpenCall *call = &calls[i - 1];
 		if (record->frame_address && call->frame_address > record->frame_address)

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "engine/loss.h"
+#include "engine/feed.h"
 
 #define MAX_REASONS 20
 #define YEAR_NS (INT64_C(365) * 24 * 3600 * ST_SECOND_NS)
@@ -63,7 +63,6 @@ static char *list_reasons(GHashTable *counts, const char *noun, uint64_t *total)
 /* Buffers that hold the busiest CPU's whole trace lose nothing, however slow the disk. */
 static void advise_buffers(StEngine *engine)
 {
-	enum { EVENT_BYTES = 64, SUBBUFFER_BYTES = 4 << 20 };
 	uint64_t busiest = 0;
 	bool discarded = false;
 	for (size_t i = 0; i < engine->feeds->len; i++) {
@@ -71,16 +70,24 @@ static void advise_buffers(StEngine *engine)
 		busiest = MAX(busiest, feed->records + MAX(feed->lost, 0));
 		discarded |= feed->lost > 0;
 	}
-	if (!discarded && !engine->tally.lost_packets)
+	if (!engine->advice || (!discarded && !engine->tally.lost_packets))
 		return;
+	g_autofree char *remedy = engine->advice->larger_buffers(busiest);
+	st_notes_add(engine->notes, "to lose nothing, %s", remedy);
+}
 
-	uint64_t count = 8;
-	while (count < 1024 && count * (SUBBUFFER_BYTES / EVENT_BYTES) < busiest)
-		count *= 2;
-	st_notes_add(engine->notes,
-		     "to lose nothing, use `bt2-stacktrace record`, or larger buffers: lttng "
-		     "enable-channel --userspace --subbuf-size=4M --num-subbuf=%" PRIu64 " NAME",
-		     count);
+/* The gaps have their own sentence, which reading saved events gives again. */
+void st_summary_add_gaps(StEngine *engine)
+{
+	StRun *run = engine->run;
+	if (!run->gaps)
+		return;
+	g_autoptr(GString) sentence = g_string_new(ST_GAPS_SENTENCE);
+	g_string_append_printf(sentence, "%" PRIu64 " gap%s", PLURAL(run->gaps));
+	if (run->lost_records)
+		g_string_append_printf(sentence, ", with %" PRIu64 " event%s lost",
+				       PLURAL(run->lost_records));
+	st_run_add_sentence(&run->incomplete, sentence->str);
 }
 
 static void summarize_losses(StEngine *engine)
@@ -92,9 +99,9 @@ static void summarize_losses(StEngine *engine)
 	if (tally->lost_packets)
 		st_notes_add(engine->notes, "%" PRIu64 " packet%s lost",
 			     PLURAL(tally->lost_packets));
-	if (engine->tally.lacks_start)
-		st_notes_add(engine->notes, "a buffer's earlier packets are not in the trace, as "
-					    "in a snapshot: counts cover only what is left");
+	g_auto(GStrv) caveats = st_run_list_caveats_but_gaps(engine->run);
+	for (char **line = caveats; *line; line++)
+		st_notes_add(engine->notes, "%c%s", g_ascii_tolower(**line), *line + 1);
 
 	uint64_t gaps;
 	g_autofree char *reasons = list_reasons(tally->gap_reasons, "gap", &gaps);
@@ -104,17 +111,17 @@ static void summarize_losses(StEngine *engine)
 			     reasons);
 	advise_buffers(engine);
 	if (tally->unexplained)
-		st_notes_add(
-			engine->notes,
-			"%" PRIu64 " exit%s matched no open call, with no loss reported: threads "
-			"may be mixed (record the vtid context), a child may have its parent's ids "
-			"(preload liblttng-ust-fork.so), or records are missing",
-			PLURAL(tally->unexplained));
+		st_notes_add(engine->notes,
+			     "%" PRIu64 " exit%s matched no open call, with no loss reported: %s",
+			     PLURAL(tally->unexplained),
+			     engine->advice ? engine->advice->mixed_threads
+					    : "records are missing, or threads are mixed");
 }
 
 static void summarize_guesses(StEngine *engine)
 {
-	static const char hooks[] = "record with libbt2-stacktrace-hooks.so for exact stacks";
+	const char *hooks =
+		engine->advice ? engine->advice->exact_jumps : "the tracer does not follow jumps";
 	const StTally *tally = &engine->tally;
 	if (tally->begins[ST_INFERRED])
 		st_notes_add(engine->notes,
@@ -180,8 +187,8 @@ void st_engine_summarize(StEngine *engine)
 	if (engine->run->last_ns - engine->run->first_ns > YEAR_NS)
 		st_notes_add(
 			engine->notes,
-			"the events lie years apart, so the inputs' clocks differ (LTTng's counts "
-			"from 1970, most others' from the boot); move one with `clock-offset`");
+			"the events lie years apart, so the inputs' clocks differ (some count from "
+			"1970, others from the boot); move one with `clock-offset`");
 	if (engine->run->time_unit != ST_TIME_NS)
 		st_notes_add(engine->notes, "the trace has no clock: times are counts of %s",
 			     st_time_unit_names[engine->run->time_unit]);

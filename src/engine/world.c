@@ -24,6 +24,7 @@ static void recording_free(StRecording *recording)
 	st_space_free(recording->space);
 	g_ptr_array_unref(recording->feeds);
 	g_ptr_array_unref(recording->threads);
+	g_hash_table_unref(recording->by_tid);
 	g_free(recording);
 }
 
@@ -32,7 +33,7 @@ static void process_free(StProcessState *process)
 	if (process->shown.pid >= 0)
 		st_space_free(process->space);
 	g_ptr_array_unref(process->threads);
-	g_queue_clear_full(&process->foreseen, g_free);
+	g_queue_clear_full(&process->ahead, g_free);
 	g_free(process);
 }
 
@@ -40,14 +41,15 @@ static void thread_free(StThread *thread)
 {
 	g_clear_pointer(&thread->unwound, g_hash_table_unref);
 	g_clear_pointer(&thread->mark_feeds, g_hash_table_unref);
+	g_free(thread->waits);
 	g_free(thread->calls);
 	g_free(thread);
 }
 
 void st_world_init(StEngine *engine)
 {
-	engine->recordings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-						   (GDestroyNotify)recording_free);
+	engine->recording_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	engine->recordings = g_ptr_array_new_with_free_func((GDestroyNotify)recording_free);
 	engine->process_keys = g_hash_table_new(key_hash, key_equal);
 	engine->thread_keys = g_hash_table_new(key_hash, key_equal);
 	engine->processes = g_ptr_array_new_with_free_func((GDestroyNotify)process_free);
@@ -65,19 +67,32 @@ void st_world_clear(StEngine *engine)
 	g_hash_table_unref(engine->track_ids);
 	g_ptr_array_unref(engine->threads);
 	g_ptr_array_unref(engine->processes);
-	g_hash_table_unref(engine->recordings);
+	g_ptr_array_unref(engine->recordings);
+	g_hash_table_unref(engine->recording_names);
 }
 
-StRecording *st_world_recording(StEngine *engine, const char *name)
+static StRecording *add_recording(StEngine *engine)
 {
-	StRecording *recording = g_hash_table_lookup(engine->recordings, name);
+	StRecording *recording = g_new0(StRecording, 1);
+	recording->space = st_space_new(engine->symbols, NULL);
+	recording->feeds = g_ptr_array_new();
+	recording->threads = g_ptr_array_new();
+	recording->by_tid = g_hash_table_new(g_int64_hash, g_int64_equal);
+	recording->has_only_companions = true;
+	g_ptr_array_add(engine->recordings, recording);
+	return recording;
+}
+
+StRecording *st_world_recording(StEngine *engine, const char *name, bool is_companion)
+{
+	StRecording *recording = g_hash_table_lookup(engine->recording_names, name);
 	if (!recording) {
-		recording = g_new0(StRecording, 1);
-		recording->space = st_space_new(engine->symbols, NULL);
-		recording->feeds = g_ptr_array_new();
-		recording->threads = g_ptr_array_new();
-		g_hash_table_insert(engine->recordings, g_strdup(name), recording);
+		StRecording *first = engine->recordings->len ? engine->recordings->pdata[0] : NULL;
+		bool joins = first && (is_companion || first->has_only_companions);
+		recording = joins ? first : add_recording(engine);
+		g_hash_table_insert(engine->recording_names, g_strdup(name), recording);
 	}
+	recording->has_only_companions &= is_companion;
 	return recording;
 }
 
@@ -98,15 +113,33 @@ StProcessState *st_world_process(StEngine *engine, StRecording *recording, const
 		return process;
 
 	process = g_new0(StProcessState, 1);
-	process->shown = (StProcess){.index = engine->processes->len, .pid = key.pid, .name = ""};
+	process->shown = (StProcess){.index = engine->processes->len,
+				     .pid = key.pid,
+				     .name = "",
+				     .last_ns = -ST_TIME_LIMIT_NS};
 	process->key = key;
 	process->space =
 		key.pid >= 0 ? st_space_new(engine->symbols, recording->space) : recording->space;
 	process->threads = g_ptr_array_new();
-	process->redump_ns = INT64_MIN;
+	process->dump_ns = INT64_MIN;
 	g_ptr_array_add(engine->processes, process);
 	g_hash_table_insert(engine->process_keys, &process->key, process);
 	return process;
+}
+
+/* A companion met the thread first, and knew less of its ids. Its track stays as it was shown. */
+static StThread *adopt_thread(StThread *thread, const StKey *key, StProcessState *process)
+{
+	StEngine *engine = thread->engine;
+	g_hash_table_remove(engine->thread_keys, &thread->key);
+	thread->key = *key;
+	g_hash_table_insert(engine->thread_keys, &thread->key, thread);
+	thread->is_from_companion = false;
+	thread->process = process;
+	g_ptr_array_add(process->threads, thread);
+	if (!thread->track.id)
+		thread->track.process = &process->shown;
+	return thread;
 }
 
 static StThread *add_thread(StEngine *engine, const StKey *key, const StRecord *record)
@@ -114,6 +147,9 @@ static StThread *add_thread(StEngine *engine, const StKey *key, const StRecord *
 	StProcessState *process = st_world_process(engine, key->recording, record);
 	if (!process || !has_room(engine, engine->threads))
 		return NULL;
+	StThread *met = g_hash_table_lookup(key->recording->by_tid, &key->tid);
+	if (met && met->is_from_companion && (met->key.pid < 0 || met->key.pid == key->pid))
+		return adopt_thread(met, key, process);
 
 	StThread *thread = g_new0(StThread, 1);
 	thread->track = (StTrack){
@@ -134,6 +170,8 @@ static StThread *add_thread(StEngine *engine, const StKey *key, const StRecord *
 	g_ptr_array_add(process->threads, thread);
 	g_ptr_array_add(key->recording->threads, thread);
 	g_hash_table_insert(engine->thread_keys, &thread->key, thread);
+	if (key->tid > 0)
+		g_hash_table_replace(key->recording->by_tid, &thread->key.tid, thread);
 	return thread;
 }
 
@@ -155,7 +193,21 @@ StThread *st_world_thread(StEngine *engine, StRecording *recording, const StReco
 	if (G_LIKELY(*cached && key_equal(&(*cached)->key, &key)))
 		return *cached;
 	*cached = g_hash_table_lookup(engine->thread_keys, &key);
-	return *cached ? *cached : (*cached = add_thread(engine, &key, record));
+	if (!*cached)
+		*cached = add_thread(engine, &key, record);
+	return *cached;
+}
+
+StThread *st_world_thread_by_tid(StEngine *engine, StRecording *recording, const StRecord *record)
+{
+	StThread *thread = g_hash_table_lookup(recording->by_tid, &record->tid);
+	if (thread && (record->pid < 0 || record->pid == thread->key.pid))
+		return thread;
+	guint n_threads = engine->threads->len;
+	thread = st_world_thread(engine, recording, record, 0);
+	if (engine->threads->len > n_threads)
+		thread->is_from_companion = true;
+	return thread;
 }
 
 static void assign_id(StEngine *engine, GHashTable *taken, int32_t *id, int64_t wanted)
@@ -169,7 +221,7 @@ static void assign_id(StEngine *engine, GHashTable *taken, int32_t *id, int64_t 
 void st_world_assign_ids(StThread *thread)
 {
 	StEngine *engine = thread->engine;
-	StProcess *process = &thread->process->shown;
+	StProcess *process = (StProcess *)thread->track.process;
 	StTrack *track = &thread->track;
 	/* Our own events give a process's former id as its namespace, where it is not the pid. */
 	int64_t wanted = process->pid >= 0 ? process->pid : track->tid;
@@ -184,14 +236,31 @@ void st_world_assign_ids(StThread *thread)
 	assign_id(engine, engine->track_ids, &track->id, wanted);
 }
 
+/* Only a track or a process that has its id has been in an event. */
+static void rename_shown(StEngine *engine, const char **shown, int32_t id, const char *name)
+{
+	name = st_symbols_keep(engine->symbols, name);
+	if (g_str_equal(name, *shown))
+		return;
+	if (id && engine->before_rename)
+		engine->before_rename(engine->rename_data);
+	*shown = name;
+}
+
+void st_world_name_process(StEngine *engine, StProcess *process, const char *name)
+{
+	rename_shown(engine, &process->name, process->id, name);
+}
+
 void st_world_name_thread(StThread *thread, const char *name)
 {
-	if (!name || !*name || g_str_equal(name, thread->track.name))
+	StTrack *track = &thread->track;
+	if (!name || !*name || g_str_equal(name, track->name))
 		return;
-	thread->track.name = st_symbols_keep(thread->engine->symbols, name);
+	rename_shown(thread->engine, &track->name, track->id, name);
 	StProcess *process = &thread->process->shown;
-	if (process->pid >= 0 && thread->track.tid == process->pid && !thread->track.stack_id)
-		process->name = thread->track.name;
+	if (process->pid >= 0 && track->tid == process->pid && !track->stack_id)
+		st_world_name_process(thread->engine, process, name);
 }
 
 void st_world_fork(StEngine *engine, StRecording *recording, const StRecord *record)
@@ -204,7 +273,7 @@ void st_world_fork(StEngine *engine, StRecording *recording, const StRecord *rec
 		return;
 	if (child->process != parent->process && record->pid >= 0) {
 		st_space_copy(child->process->space, parent->process->space);
-		child->process->shown.name = parent->process->shown.name;
+		st_world_name_process(engine, &child->process->shown, parent->process->shown.name);
 	}
 	st_world_name_thread(child, parent->track.name);
 }

@@ -1,4 +1,7 @@
-/* The engine's own state: recordings, processes and threads. Private to src/engine. */
+/*
+ * The engine's own state: which recordings, processes and threads it has met, and how a record's
+ * ids lead to one of them. Private to src/engine.
+ */
 #pragma once
 
 #include "base/slots.h"
@@ -14,15 +17,19 @@ typedef struct {
 	int64_t start_ns;
 	int64_t children_ns;
 	StHow begin : 8;
-	bool doubtful; /* A jump may have left it already: its end can only be inferred. */
 	StCallKind kind : 8;
+	bool doubtful; /* A jump may have left it already: its end can only be inferred. */
+	bool is_from_companion;
 	uint8_t role; /* Free for the module that opened it. */
 } StOpenCall;
 
+/* The feeds that share process and thread ids. */
 typedef struct {
 	StSpace *space; /* For all its processes. */
 	GPtrArray *feeds;
 	GPtrArray *threads;
+	GHashTable *by_tid; /* The latest thread that has each id. */
+	bool has_only_companions;
 } StRecording;
 
 typedef struct {
@@ -37,15 +44,14 @@ typedef struct {
 	StKey key;
 	StSpace *space;
 	GPtrArray *threads;
-	uint64_t dumper;   /* The thread that announces its binaries. */
-	int64_t redump_ns; /* When that thread last did so again. */
-	GQueue foreseen;
+	int64_t dump_ns; /* Of its latest ST_RECORD_STATE_DUMP. */
+	GQueue ahead;	 /* What the second pass has found of it. */
 } StProcessState;
 
 typedef struct StThread {
 	StTrack track;
 	StKey key;
-	uint64_t former_id;
+	uint64_t former_id; /* The track's id in the saved events that it comes from. */
 	StEngine *engine;
 	StProcessState *process;
 
@@ -53,17 +59,14 @@ typedef struct StThread {
 	uint32_t depth, capacity;
 	int32_t cpu;
 	int64_t last_ns;
+	/* It is off its CPU or waits for a lock; or a companion's call is open. See waits.h. */
+	bool is_away, is_in_kernel;
 
 	/* The stretch since the last gap, which a caller learnt late encloses. */
 	bool has_events;
 	bool is_rooted; /* There can be no such caller. */
 	int64_t floor_ns, first_ns;
 	int64_t outermost_ns; /* The time in its calls at depth 0. */
-
-	GHashTable *unwound; /* Functions that were left without an exit. */
-	uint64_t coroutine;  /* The stack that its marks go to. */
-
-	StBranchState branches;
 
 	/* For loss.c. */
 	StFeed *feed;
@@ -73,17 +76,24 @@ typedef struct StThread {
 	const char *suspicion; /* Why records may be missing, though nothing shows that they are. */
 	StFeed *function_feeds[2];
 	GHashTable *mark_feeds;
+
+	bool is_from_companion;	   /* No other recording has had a record of it yet. */
+	GHashTable *unwound;	   /* Functions that were left without an exit. */
+	uint64_t coroutine;	   /* The stack that its marks and states go to. */
+	struct StWaitState *waits; /* NULL until a record tells of its state. */
+	StBranchState branches;
 } StThread;
 
+/* What the summary tells. */
 typedef struct {
+	bool has_input;
 	uint64_t begins[ST_HOWS], ends[ST_HOWS];
 	uint64_t open_at_end, doubtful, resumed, unexplained, duplicates;
-	uint64_t
-		late_jumps; /* Noticed only at an exit, where an entry could not have shown them. */
+	/* Jumps that showed only at an exit, where an entry could not have shown them. */
+	uint64_t late_jumps;
 	uint64_t unmapped_branches;
 	uint64_t spread; /* Calls and returns that were moved to a time of their own. */
 	uint64_t lost_packets;
-	bool lacks_start;
 	uint64_t samples;
 	GHashTable *problems; /* Of samples: text to a count. */
 	GHashTable *gap_reasons;
@@ -99,9 +109,12 @@ struct StEngine {
 	GError *error;
 	bool inlines;
 	StTally tally;
+	const StAdvice *advice; /* Of the first feed that has any. */
+	void (*before_rename)(void *data);
+	void *rename_data;
 
-	GHashTable *recordings;
-	GPtrArray *feeds;
+	GHashTable *recording_names;
+	GPtrArray *recordings, *feeds;
 	GHashTable *process_keys, *thread_keys;
 	GPtrArray *processes, *threads;
 	GHashTable *process_ids, *track_ids;
@@ -109,7 +122,8 @@ struct StEngine {
 	StThread *thread_cache[ST_THREAD_CACHE_SIZE];
 
 	StSlots code_kinds; /* For branch.c: by function. */
-	int64_t now_ns, foreseen_ns;
+	int64_t now_ns;
+	uint64_t n_wakes;
 	GArray *frames, *args; /* Scratch. */
 	GPtrArray *repaired;
 };
@@ -117,16 +131,18 @@ struct StEngine {
 void st_world_init(StEngine *engine);
 void st_world_clear(StEngine *engine);
 
-/* These create what is new. The last two are NULL past the limit on tracks. */
-StRecording *st_world_recording(StEngine *engine, const char *name);
+/* These create what is new. All but the first give NULL past the limit on tracks. */
+StRecording *st_world_recording(StEngine *engine, const char *name, bool is_companion);
 StProcessState *st_world_process(StEngine *engine, StRecording *recording, const StRecord *record);
 StThread *st_world_thread(StEngine *engine, StRecording *recording, const StRecord *record,
 			  uint64_t stack_id);
+/* For a companion, which may know less of a thread than its tid. */
+StThread *st_world_thread_by_tid(StEngine *engine, StRecording *recording, const StRecord *record);
 
-/* Ids go to tracks in the order of their first events, which is the same when they are read back.
- */
+/* Tracks get ids in the order of their first events, which is the same when they are read back. */
 void st_world_assign_ids(StThread *thread);
 void st_world_name_thread(StThread *thread, const char *name);
+void st_world_name_process(StEngine *engine, StProcess *process, const char *name);
 void st_world_fork(StEngine *engine, StRecording *recording, const StRecord *record);
 
 /* The function at a location of the thread's process. It explains a missing name to the user. */

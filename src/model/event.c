@@ -46,3 +46,42 @@ char *st_track_title(const StTrack *track)
 	return g_str_equal(label, track->name) ? g_strdup_printf("%s (%d)", label, track->id)
 					       : g_steal_pointer(&label);
 }
+
+char *st_event_describe_wait(const StEvent *event)
+{
+	static const struct {
+		const char *cause, *alone, *before_waker;
+	} phrases[] = {
+		{"mutex", "blocked on a mutex", " held by "},
+		{"rwlock", "blocked on a rwlock", " held by "},
+		{"condition", "blocked on a condition", " signalled by "},
+		{"join", "blocked in a join", " of "},
+		{"interrupt", "blocked until an interrupt", " in "},
+	};
+	if (event->past_state == ST_STATE_PREEMPTED)
+		return g_strdup("pre-empted");
+	g_autofree char *waker = event->peer ? st_track_title(event->peer) : NULL;
+	for (size_t i = 0; i < G_N_ELEMENTS(phrases); i++)
+		if (!g_strcmp0(event->name, phrases[i].cause))
+			return g_strconcat(phrases[i].alone, waker ? phrases[i].before_waker : NULL,
+					   waker, NULL);
+
+	GString *text = g_string_new("blocked");
+	if (event->name)
+		g_string_append_printf(text, " (%s)", event->name);
+	if (waker)
+		g_string_append_printf(text, ", woken by %s", waker);
+	return g_string_free(text, FALSE);
+}
+
+uint32_t st_event_list_state_args(const StEvent *event, StArg args[static ST_STATE_ARGS])
+{
+	uint32_t count = 0;
+	if (event->name)
+		args[count++] = (StArg){"cause", ST_ARG_TEXT, .text = event->name};
+	if (event->n_args)
+		args[count++] = *event->args;
+	if (event->peer)
+		args[count++] = (StArg){"waker", ST_ARG_SIGNED, .integer = event->peer->id};
+	return count;
+}

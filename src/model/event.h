@@ -32,7 +32,7 @@ typedef struct {
 /* Branch on these with a switch that has no default, so that a new kind cannot be overlooked. */
 typedef enum {
 	/* function, call_kind, begin, args; file and line (of the call, in the caller); perhaps
-	   frames. */
+ frames; period_ns if it was sampled. */
 	ST_EVENT_ENTER,
 	/* function, call_kind, begin, end, start_ns, self_ns, args (the return value). */
 	ST_EVENT_LEAVE,
@@ -53,13 +53,12 @@ typedef enum {
 	/*
 	 * The thread is in `state` from now on, and was in `past_state` since start_ns. If it was
 	 * blocked, `name` is the cause or NULL, `args` may name a lock, and `peer` is NULL or the
-	 * thread that ended the wait at `wake_ns`, by the ST_EVENT_WAKE that has this `count`.
+	 * thread that ended the wait at `wake_ns`, and `count` numbers such wakes.
 	 * call_kind is that of the innermost call. A track's state starts and ends as unknown, and
-	 * it has no other event while it is blocked or pre-empted.
+	 * it has no other event while it is blocked or pre-empted. The event that starts such a
+	 * time comes late, just before the one that ends it.
 	 */
 	ST_EVENT_STATE,
-	/* peer (the thread that this one wakes), count (unique among wakes). It may come late. */
-	ST_EVENT_WAKE,
 } StEventKind;
 
 /* `name`, `args`, `frames` and `problem` last only for the call that is given the event. */
@@ -99,6 +98,34 @@ static inline bool st_event_is_timed(const StEvent *leave)
 {
 	return (leave->begin == ST_SEEN || leave->begin == ST_TAIL_CALL) &&
 	       (leave->end == ST_SEEN || leave->end == ST_TAIL_CALL);
+}
+
+static inline bool st_event_is_call(const StEvent *event)
+{
+	return event->kind == ST_EVENT_ENTER || event->kind == ST_EVENT_LEAVE ||
+	       event->kind == ST_EVENT_ENCLOSE;
+}
+
+/* Whether it ends a time off the CPU that no call of the kind ST_CALL_WAIT shows already. */
+static inline bool st_event_ends_wait(const StEvent *event)
+{
+	return event->kind == ST_EVENT_STATE && st_state_is_off_cpu(event->past_state) &&
+	       event->call_kind != ST_CALL_WAIT;
+}
+
+/* What such an event's past state was, for people: "blocked on a mutex held by db (12)". Free it.
+ */
+char *st_event_describe_wait(const StEvent *event);
+
+/* What a timeline shows of an ST_EVENT_STATE's past state: `cause`, `object` and `waker`. */
+#define ST_STATE_ARGS 3
+uint32_t st_event_list_state_args(const StEvent *event, StArg args[static ST_STATE_ARGS]);
+
+/* Whether it is an entry or an exit with nothing in the fields from `args` on. */
+static inline bool st_event_is_plain(const StEvent *event)
+{
+	bool is_call = event->kind == ST_EVENT_ENTER || event->kind == ST_EVENT_LEAVE;
+	return is_call && !event->n_args && !event->n_frames;
 }
 
 /* The size of what would not last; and copying that to `memory`, which `event` then points to. */

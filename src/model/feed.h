@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "model/record.h"
 
 /* What to tell the user about the faults of one tracer. Each is a clause, and none is NULL. */
 typedef struct {
@@ -25,6 +24,8 @@ typedef struct {
 	 * the ids of the first recording that is no companion, and may leave a thread's pid out.
 	 */
 	bool is_companion;
+	StTimeUnit time_unit;
+	bool holds_calls; /* Its records are the engine's own events, so it may well have none. */
 	/* Feeds with the same `owner` and `channel` are the per-CPU parts of one buffer. */
 	const void *owner;
 	uint64_t channel;

@@ -43,6 +43,11 @@ typedef enum { ST_CALL_FUNCTION, ST_CALL_SYSTEM, ST_CALL_INTERRUPT, ST_CALL_WAIT
 typedef enum { ST_STATE_UNKNOWN, ST_STATE_RUNNING, ST_STATE_BLOCKED, ST_STATE_PREEMPTED } StState;
 #define ST_STATES (ST_STATE_PREEMPTED + 1)
 
+static inline bool st_state_is_off_cpu(StState state)
+{
+	return state == ST_STATE_BLOCKED || state == ST_STATE_PREEMPTED;
+}
+
 typedef enum {
 	ST_BRANCH_JUMP,
 	ST_BRANCH_CALL,
@@ -112,7 +117,8 @@ typedef enum {
 	 * context switches were lost.
 	 */
 	ST_RECORD_STATE,
-	/* name (the cause: "mutex"), object: the thread is about to wait for a contended lock. */
+	/* name (the cause: "mutex"), object: the thread asks for a lock. With no object, it has
+	   got the lock without waiting. */
 	ST_RECORD_WAIT,
 	/*
 	 * waker_pid, waker_tid (ST_ID_NONE if unknown, or no thread), name (the cause, if any).

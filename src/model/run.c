@@ -19,18 +19,29 @@ void st_run_add_sentence(char ***list, const char *sentence)
 	(*list)[count + 1] = NULL;
 }
 
-static void add_lines(GStrvBuilder *lines, const char *heading, char **sentences)
+static void add_lines(GStrvBuilder *lines, const char *heading, char **sentences, bool has_gaps)
 {
 	for (; sentences && *sentences; sentences++) {
 		g_autofree char *line = g_strconcat(heading, *sentences, NULL);
-		g_strv_builder_add(lines, line);
+		if (has_gaps || !g_str_has_prefix(*sentences, ST_GAPS_SENTENCE))
+			g_strv_builder_add(lines, line);
 	}
+}
+
+static GStrv list_caveats(const StRun *run, bool has_gaps)
+{
+	g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
+	add_lines(lines, "Incomplete: ", run->incomplete, has_gaps);
+	add_lines(lines, "Filtered: ", run->filtered, has_gaps);
+	return g_strv_builder_end(lines);
 }
 
 GStrv st_run_list_caveats(const StRun *run)
 {
-	g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
-	add_lines(lines, "Incomplete: ", run->incomplete);
-	add_lines(lines, "Filtered: ", run->filtered);
-	return g_strv_builder_end(lines);
+	return list_caveats(run, true);
+}
+
+GStrv st_run_list_caveats_but_gaps(const StRun *run)
+{
+	return list_caveats(run, false);
 }

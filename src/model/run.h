@@ -25,6 +25,9 @@ typedef struct {
 	char **incomplete, **filtered;
 } StRun;
 
+/* How the sentence begins that counts the gaps. */
+#define ST_GAPS_SENTENCE "calls are missing in "
+
 void st_run_clear(StRun *run);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StRun, st_run_clear)
 
@@ -33,3 +36,5 @@ void st_run_add_sentence(char ***list, const char *sentence);
 
 /* What an output tells its reader: lines that start "Incomplete: " or "Filtered: ". Free it. */
 GStrv st_run_list_caveats(const StRun *run);
+/* The same without the count of gaps, for an output that shows each gap in its place. */
+GStrv st_run_list_caveats_but_gaps(const StRun *run);

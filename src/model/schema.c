@@ -209,7 +209,27 @@ const StField st_schema_frame[] = {
 	{"inlined", ST_FIELD_COUNT, offsetof(StLocation, inlined)},
 	{0},
 };
+
+const StField st_schema_context[] = {
+	{"vpid", ST_FIELD_ID, AT(pid)},
+	{"pid", ST_FIELD_ID, AT(pid)},
+	{"vtid", ST_FIELD_ID, AT(tid)},
+	{"tid", ST_FIELD_ID, AT(tid)},
+	{"pthread_id", ST_FIELD_ID, AT(tid)},
+	{"pid_ns", ST_FIELD_COUNT, AT(pid_namespace)},
+	{"cpu_id", ST_FIELD_ID, AT(cpu)},
+	{0},
+};
 /* clang-format on */
+
+bool st_schema_find_kind(const char *event_name, StRecordKind *kind)
+{
+	for (*kind = 0; g_str_has_prefix(event_name, ST_EVENT_PREFIX) && *kind < ST_RECORD_KINDS;
+	     ++*kind)
+		if (!g_strcmp0(event_name + strlen(ST_EVENT_PREFIX), st_schema_events[*kind].name))
+			return true;
+	return false;
+}
 
 StRecord st_schema_blank_record(StRecordKind kind)
 {

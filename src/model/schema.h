@@ -37,7 +37,9 @@ typedef enum {
 	ST_FIELD_ADDRESS,
 	ST_FIELD_OFFSET, /* Absent is ST_MAP_WHOLE. */
 	ST_FIELD_STRING,
-	ST_FIELD_WORD,	      /* An enum, as one of `names`. */
+	ST_FIELD_BYTES, /* An array of bytes, as a string of hex digits. No event of ours has one.
+			 */
+	ST_FIELD_WORD,	/* An enum, as one of `names`. */
 	ST_FIELD_ENUMERATION, /* An enum, as an integer labelled with `names`. */
 	ST_FIELD_ARGS,	      /* These three are at no offset. */
 	ST_FIELD_FRAMES,
@@ -72,3 +74,8 @@ extern const StField st_schema_arg[], st_schema_frame[];
 
 /* The record of an event that has no fields. */
 StRecord st_schema_blank_record(StRecordKind kind);
+/* The ids that a packet's or an event's context may give. Of two names for one, the first counts.
+ */
+extern const StField st_schema_context[];
+/* Returns false for a name that is not that of one of our records. */
+bool st_schema_find_kind(const char *event_name, StRecordKind *kind);

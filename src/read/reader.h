@@ -26,6 +26,8 @@ typedef struct {
 	const char *help;	 /* One paragraph. */
 	/* Its own tables, if any. `inputs` and `clock-offset` are handled for it. */
 	const StParamSpec *params[3];
+	/* It is opened once, with the first path, and reads all of `inputs` as one recording. */
+	bool takes_all_inputs;
 
 	/*
 	 * How sure it is, from 0 to 1, that `path` is its input; CTF readers say 0.75. `head` is

@@ -145,19 +145,14 @@ static void put_state(StSched *sched, const Thread *thread)
 	put(sched, thread, &(StRecord){ST_RECORD_STATE, thread->sure_ns, .state = thread->state});
 }
 
-static bool is_off_cpu(StState state)
-{
-	return state == ST_STATE_BLOCKED || state == ST_STATE_PREEMPTED;
-}
-
 static void set_state(StSched *sched, Thread *thread, StState state, int64_t time_ns)
 {
 	thread->sure_ns = MAX(thread->sure_ns, time_ns);
 	if (state == thread->state)
 		return;
-	if (is_off_cpu(thread->state))
+	if (st_state_is_off_cpu(thread->state))
 		g_queue_unlink(&sched->off_cpu, &thread->link);
-	if (is_off_cpu(state))
+	if (st_state_is_off_cpu(state))
 		g_queue_push_tail_link(&sched->off_cpu, &thread->link);
 	thread->state = state;
 	put_state(sched, thread);
@@ -259,7 +254,8 @@ static void find_running(StSched *sched, Thread *thread, int64_t time_ns, int64_
 	}
 	if (!thread)
 		return;
-	if (is_off_cpu(thread->state) || (cpu && thread->cpu >= 0 && thread->cpu != number))
+	if (st_state_is_off_cpu(thread->state) ||
+	    (cpu && thread->cpu >= 0 && thread->cpu != number))
 		doubt(sched, thread, thread->sure_ns);
 	thread->cpu = number;
 	set_state(sched, thread, ST_STATE_RUNNING, time_ns);
@@ -276,7 +272,7 @@ void st_sched_see(StSched *sched, int64_t time_ns, int64_t cpu, StSchedThread gi
 		return;
 	/* Round a switch, events of both threads come on the wrong side of its record. */
 	bool is_leaving = time_ns < thread->left_ns + LEAVING_NS;
-	bool is_arriving = sched->has_half_switches && is_off_cpu(thread->state);
+	bool is_arriving = sched->has_half_switches && st_state_is_off_cpu(thread->state);
 	if (!is_leaving && !is_arriving)
 		find_running(sched, thread, time_ns, cpu);
 }
@@ -372,7 +368,7 @@ void st_sched_expect_switches(StSched *sched)
 void st_sched_forget(StSched *sched, int64_t tid)
 {
 	Thread *thread = look_up(sched, tid);
-	if (thread && is_off_cpu(thread->state))
+	if (thread && st_state_is_off_cpu(thread->state))
 		g_queue_unlink(&sched->off_cpu, &thread->link);
 	g_hash_table_remove(sched->threads, &tid);
 }

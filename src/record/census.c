@@ -109,7 +109,7 @@ static bool read_sources(const StPlugins *plugins, const GPtrArray *sources, Cou
 	if (!st_graph_connect_sink(graph, sink, error))
 		return false;
 
-	StMonitor *monitor = st_monitor_start(st_progress_has_terminal() ? sources : NULL);
+	StMonitor *monitor = st_monitor_start(NULL);
 	bool ok = st_graph_run(graph, st_monitor_borrow_interrupter(monitor), error);
 	bool was_interrupted = st_monitor_stop(monitor);
 	return ok && (!was_interrupted || st_fail(error, ST_ERROR_IO, "interrupted"));

@@ -1,5 +1,7 @@
 #include "record/keep-binaries.h"
 
+#include "convert/discover.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 

@@ -5,7 +5,6 @@
 #include "base/notes.h"
 
 /* In a recording: the root directory, as `target-prefix` takes it, of the copied binaries. */
-#define ST_KEPT_BINARIES "kept-binaries"
 
 /* `binaries` is a set of paths. */
 bool st_keep_binaries(const char *trace, GHashTable *binaries, StNotes *notes, GError **error);

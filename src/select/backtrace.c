@@ -31,12 +31,22 @@ static void put(StConsumer *consumer, const StEvent *given)
 	Backtrace *backtrace = (Backtrace *)consumer;
 	StTrail *trail = st_slots_get(&backtrace->trails, given->track->index);
 	StEvent event = *given;
-	if (event.kind == ST_EVENT_ENTER || event.kind == ST_EVENT_ENCLOSE)
+	switch (event.kind) {
+	case ST_EVENT_ENTER:
+	case ST_EVENT_ENCLOSE:
 		st_trail_push(trail, &event);
-	else if (event.kind == ST_EVENT_LEAVE)
+		break;
+	case ST_EVENT_LEAVE:
 		st_trail_pop(trail, event.end);
-	else if (event.kind == ST_EVENT_MARK)
+		break;
+	case ST_EVENT_MARK:
 		st_trail_place(trail, &event);
+		break;
+	case ST_EVENT_SAMPLE:
+	case ST_EVENT_GAP:
+	case ST_EVENT_STATE:
+		break;
+	}
 
 	if (event.kind == backtrace->kind && is_wanted(backtrace, &event)) {
 		event.frames = trail->frames;

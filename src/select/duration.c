@@ -1,11 +1,12 @@
 /*
- * An entry waits until its call has lasted long enough, or is dropped with its exit. Later events
- * wait behind it, which keeps the order; short calls leave the queue, which keeps it small.
+ * An entry waits until its call has lasted long enough, or is dropped with its exit and its marks.
+ * Later events wait behind it, which keeps the order; short calls leave the queue, which keeps it
+ * small.
  */
 #include "base/slots.h"
 #include "select/stage.h"
 
-/* Marks cannot leave the queue. A call with this many behind its entry is kept. */
+/* A call with this many events behind its entry is kept. */
 #define MAX_HELD 65536
 
 typedef struct Held {
@@ -14,17 +15,21 @@ typedef struct Held {
 	void *borrowed;
 	int64_t due_ns; /* An undecided entry is kept once time reaches this. */
 	bool is_undecided;
+	/* The last undecided entry of its track before it; for a mark, the last mark. */
 	struct Held *outer;
+	uint64_t n_marks_before;
 } Held;
 
 typedef struct {
-	Held *innermost;
+	Held *innermost, *last_mark;
 	uint32_t n_undecided;
+	uint64_t n_marks; /* Of those in undecided calls. */
 } Track;
 
 typedef struct {
 	StStage stage;
 	int64_t min_ns, now_ns;
+	bool keeps_marks;
 	StSlots tracks;
 	GQueue queue, spare;
 } Duration;
@@ -65,6 +70,16 @@ static Held *hold(Duration *duration, const StEvent *event)
 	return held;
 }
 
+static void drop(Duration *duration, Track *track, Held *entry)
+{
+	for (; track->n_marks > entry->n_marks_before; track->n_marks--) {
+		Held *mark = track->last_mark;
+		track->last_mark = mark->outer;
+		recycle(duration, mark);
+	}
+	recycle(duration, entry);
+}
+
 static void put(StConsumer *consumer, const StEvent *event)
 {
 	Duration *duration = (Duration *)consumer;
@@ -82,16 +97,24 @@ static void put(StConsumer *consumer, const StEvent *event)
 		track->n_undecided--;
 		entry->is_undecided = false;
 		if (is_short)
-			recycle(duration, entry);
+			drop(duration, track, entry);
 	}
 
 	Held *held = is_short ? NULL : hold(duration, event);
-	if (held && event->kind == ST_EVENT_ENTER) {
+	if (event->kind == ST_EVENT_ENTER) {
 		held->is_undecided = true;
-		held->due_ns = duration->now_ns + duration->min_ns;
+		/* A sampled call is left only once its thread has missed two samples. */
+		held->due_ns =
+			st_time_clamp(duration->now_ns + duration->min_ns) + 3 * event->period_ns;
+		held->n_marks_before = track->n_marks;
 		held->outer = track->innermost;
 		track->innermost = held;
 		track->n_undecided++;
+	} else if (event->kind == ST_EVENT_MARK && track->n_undecided && !event->n_frames &&
+		   !duration->keeps_marks) {
+		held->outer = track->last_mark;
+		track->last_mark = held;
+		track->n_marks++;
 	}
 	advance(&duration->stage, duration->now_ns);
 }
@@ -112,12 +135,13 @@ static void duration_free(StStage *stage)
 	g_free(duration);
 }
 
-StStage *st_duration_new(int64_t min_ns, StConsumer *next)
+StStage *st_duration_new(int64_t min_ns, bool keeps_marks, StConsumer *next)
 {
 	Duration *duration = g_new0(Duration, 1);
 	duration->stage = (StStage){{put}, next, advance, finish, duration_free};
 	duration->min_ns = MIN(min_ns, ST_TIME_LIMIT_NS);
 	duration->now_ns = INT64_MIN;
+	duration->keeps_marks = keeps_marks;
 	st_slots_init(&duration->tracks, sizeof(Track), NULL);
 	return &duration->stage;
 }

@@ -13,7 +13,7 @@ typedef struct {
 	const StTrack *track;
 	GArray *calls;
 	int32_t cpu;
-	int64_t sample_ns, last_ns;
+	int64_t sample_ns, last_ns, state_ns;
 	int64_t period_ns;
 	int64_t usual_interval_ns;
 	bool is_sampled, is_busy;
@@ -97,9 +97,9 @@ static void learn_period(Track *track, const StEvent *sample)
 		*usual_ns = !*usual_ns ? MIN(interval_ns, 10 * DEFAULT_PERIOD_NS)
 				       : (3 * *usual_ns + MIN(interval_ns, 2 * *usual_ns) + 3) / 4;
 	*usual_ns = MIN(*usual_ns, 1000LL * DEFAULT_PERIOD_NS);
-	track->period_ns = sample->period_ns ? sample->period_ns
-			   : *usual_ns	     ? *usual_ns
-					     : DEFAULT_PERIOD_NS;
+	track->period_ns = sample->period_ns;
+	if (!track->period_ns)
+		track->period_ns = *usual_ns ? *usual_ns : DEFAULT_PERIOD_NS;
 	track->sample_ns = sample->time_ns;
 	track->is_sampled = true;
 }
@@ -139,10 +139,57 @@ static void put_sample(Sampled *sampled, Track *track, const StEvent *sample)
 							  .function = call.function,
 							  .time_ns = call.start_ns,
 							  .start_ns = call.start_ns,
+							  .period_ns = track->period_ns,
 							  .args = &problem,
 							  .n_args = !i && sample->problem,
 						  });
 	}
+}
+
+/* Sampled calls would not nest with real ones, so among those a sample is a mark. */
+static void put_as_mark(Sampled *sampled, const StEvent *sample)
+{
+	StArg args[] = {
+		{"event", ST_ARG_TEXT, .text = sample->name},
+		{"function", ST_ARG_TEXT,
+		 .text = sample->frames[sample->n_frames - 1].function->name},
+	};
+	st_event_put(sampled->stage.next,
+		     &(StEvent){ST_EVENT_MARK, .cpu = sample->cpu, .depth = sample->depth,
+				.track = sample->track, .time_ns = sample->time_ns,
+				.name = "sample", .args = args, .n_args = G_N_ELEMENTS(args)});
+}
+
+/* Any other event of a track that has had sampled calls. All but a mark end them. */
+static void put_among_samples(Sampled *sampled, Track *track, StEvent event)
+{
+	switch (event.kind) {
+	case ST_EVENT_SAMPLE:
+	case ST_EVENT_MARK:
+		event.depth += track->calls->len;
+		break;
+	case ST_EVENT_ENTER:
+	case ST_EVENT_LEAVE:
+	case ST_EVENT_ENCLOSE:
+		end_calls(sampled, track, event.time_ns);
+		break;
+	case ST_EVENT_GAP:
+		end_calls(sampled, track, event.time_ns);
+		event.start_ns = CLAMP(track->last_ns, event.start_ns, event.time_ns);
+		break;
+	case ST_EVENT_STATE:
+		/* It may come late, when the last sample's period has been shown in full. */
+		if (event.state != ST_STATE_RUNNING)
+			end_calls(sampled, track, event.time_ns);
+		event.time_ns = MAX(event.time_ns, track->last_ns);
+		event.start_ns = CLAMP(track->state_ns, event.start_ns, event.time_ns);
+		event.wake_ns = CLAMP(event.wake_ns, event.start_ns, event.time_ns);
+		event.depth += track->calls->len;
+		track->state_ns = event.time_ns;
+		break;
+	}
+	track->last_ns = MAX(track->last_ns, event.time_ns);
+	st_event_put(sampled->stage.next, &event);
 }
 
 static void put(StConsumer *consumer, const StEvent *event)
@@ -152,34 +199,15 @@ static void put(StConsumer *consumer, const StEvent *event)
 	if (G_UNLIKELY(event->time_ns > sampled->next_quiet_ns))
 		end_quiet_tracks(sampled, event->time_ns);
 
-	if (G_LIKELY(event->kind != ST_EVENT_SAMPLE && !track->calls)) {
-		track->is_traced |= event->kind <= ST_EVENT_ENCLOSE;
+	track->is_traced |= st_event_is_call(event);
+	if (G_LIKELY(event->kind != ST_EVENT_SAMPLE && !track->calls))
 		st_event_put(sampled->stage.next, event);
-	} else if (event->kind == ST_EVENT_SAMPLE && !track->is_traced) {
+	else if (event->kind != ST_EVENT_SAMPLE)
+		put_among_samples(sampled, track, *event);
+	else if (track->is_traced)
+		put_as_mark(sampled, event);
+	else
 		put_sample(sampled, track, event);
-	} else if (event->kind == ST_EVENT_SAMPLE) {
-		StArg args[] = {
-			{"event", ST_ARG_TEXT, .text = event->name},
-			{"function", ST_ARG_TEXT,
-			 .text = event->frames[event->n_frames - 1].function->name},
-		};
-		st_event_put(sampled->stage.next,
-			     &(StEvent){ST_EVENT_MARK, .cpu = event->cpu, .depth = event->depth,
-					.track = event->track, .time_ns = event->time_ns,
-					.name = "sample", .args = args,
-					.n_args = G_N_ELEMENTS(args)});
-	} else {
-		StEvent copy = *event;
-		if (event->kind == ST_EVENT_MARK)
-			copy.depth += track->calls->len;
-		else
-			end_calls(sampled, track, event->time_ns);
-		if (event->kind == ST_EVENT_GAP)
-			copy.start_ns = CLAMP(track->last_ns, event->start_ns, event->time_ns);
-		track->is_traced |= event->kind <= ST_EVENT_ENCLOSE;
-		track->last_ns = MAX(track->last_ns, event->time_ns);
-		st_event_put(sampled->stage.next, &copy);
-	}
 }
 
 static void finish(StStage *stage)

@@ -24,9 +24,12 @@ typedef struct {
 	uint32_t n_cut; /* The last of `kept`, if cut before `begin` with nothing known since. */
 	const StTrack *shown;
 	int64_t outermost_ns, first_ns;
-	bool has_events;
+	bool has_events, has_begun;
 	const char *judged_name;
 	bool is_selected;
+	/* The thread's state, and the one that the output has had since `shown_ns`. */
+	StState state, shown_state;
+	int64_t shown_ns;
 } Track;
 
 typedef struct {
@@ -69,7 +72,7 @@ static void emit(Select *select, Track *track, StEvent *event)
 		track->first_ns = event->time_ns;
 	track->has_events = true;
 	select->outcome.has_marks |= event->kind == ST_EVENT_MARK;
-	select->outcome.has_stacks |= event->kind <= ST_EVENT_SAMPLE;
+	select->outcome.has_stacks |= st_event_is_call(event) || event->kind == ST_EVENT_SAMPLE;
 	st_event_put(select->stage.next, event);
 }
 
@@ -195,6 +198,51 @@ static void put_gap(Select *select, Track *track, StEvent *event)
 	track->has_events = false;
 }
 
+/*
+ * Brings the output's state up to date at `time_ns`. Outside what is selected, it is unknown.
+ * `change` is the event that ends the thread's state now, or NULL.
+ */
+static void show_state(Select *select, Track *track, int64_t time_ns, const StEvent *change)
+{
+	const StCriteria *criteria = &select->criteria;
+	bool is_shown = track->is_selected && current_path(select, track).is_inside &&
+			time_ns <= criteria->end_ns;
+	StState state = is_shown ? track->state : ST_STATE_UNKNOWN;
+	if (state == track->shown_state || time_ns < criteria->begin_ns)
+		return;
+
+	StEvent event = change && track->shown_state ? *change
+						     : (StEvent){ST_EVENT_STATE, .cpu = ST_ID_NONE,
+								 .track = track->shown};
+	event.depth = track->n_put;
+	event.time_ns = MIN(time_ns, criteria->end_ns);
+	event.start_ns = track->shown_state ? track->shown_ns : event.time_ns;
+	event.wake_ns = CLAMP(event.wake_ns, event.start_ns, event.time_ns);
+	if (change && change->wake_ns != event.wake_ns && time_ns > criteria->end_ns)
+		event.peer = NULL;
+	event.past_state = track->shown_state;
+	event.state = track->shown_state = state;
+	track->shown_ns = event.time_ns;
+	emit(select, track, &event);
+}
+
+/* What was open at `begin`, and what is open at `end`, show when an event passes those times. */
+static void cross_limits(Select *select, Track *track, const StEvent *event)
+{
+	const StCriteria *criteria = &select->criteria;
+	if (event->time_ns >= criteria->begin_ns && criteria->begin_ns <= criteria->end_ns) {
+		put_waiting(select, track, event->track);
+		if (track->state && !track->has_begun)
+			show_state(select, track, criteria->begin_ns, NULL);
+		track->has_begun = true;
+	}
+	if (event->time_ns > criteria->end_ns) {
+		show_state(select, track, event->time_ns,
+			   event->kind == ST_EVENT_STATE ? event : NULL);
+		cut_at_end(select, track, event);
+	}
+}
+
 static Track *find_track(Select *select, const StTrack *shown)
 {
 	Track *track = st_slots_get(&select->tracks, shown->index);
@@ -217,6 +265,13 @@ static void begin(Select *select)
 	select->has_begun = true;
 }
 
+StWindow st_select_find_window(StStage *stage)
+{
+	Select *select = (Select *)stage;
+	begin(select);
+	return (StWindow){select->criteria.begin_ns, select->criteria.end_ns};
+}
+
 static void put(StConsumer *consumer, const StEvent *given)
 {
 	Select *select = (Select *)consumer;
@@ -231,22 +286,36 @@ static void put(StConsumer *consumer, const StEvent *given)
 		g_array_set_size(track->kept, track->kept->len - track->n_cut);
 		track->n_cut = 0;
 	}
-	if (event.time_ns >= criteria->begin_ns && criteria->begin_ns <= criteria->end_ns)
-		put_waiting(select, track, event.track);
-	if (event.time_ns > criteria->end_ns)
-		cut_at_end(select, track, &event);
+	cross_limits(select, track, &event);
 	/* A source line is in the caller, and means nothing under another one. */
 	if (!current_path(select, track).is_kept || event.depth != track->paths->len)
 		event.line = 0;
 
 	/* A thread's name can change, so one that is not selected is still followed. */
-	if (event.kind == ST_EVENT_LEAVE) {
-		leave(select, track, &event);
-	} else if (event.kind == ST_EVENT_ENTER || event.kind == ST_EVENT_ENCLOSE) {
+	switch (event.kind) {
+	case ST_EVENT_ENTER:
+	case ST_EVENT_ENCLOSE:
 		enter(select, track, &event);
-	} else if (track->is_selected) {
-		(event.kind == ST_EVENT_GAP ? put_gap : put_instant)(select, track, &event);
+		break;
+	case ST_EVENT_LEAVE:
+		leave(select, track, &event);
+		break;
+	case ST_EVENT_SAMPLE:
+	case ST_EVENT_MARK:
+		if (track->is_selected)
+			put_instant(select, track, &event);
+		break;
+	case ST_EVENT_GAP:
+		if (track->is_selected)
+			put_gap(select, track, &event);
+		break;
+	case ST_EVENT_STATE:
+		track->state = event.state;
+		break;
 	}
+	if (track->state || track->shown_state)
+		show_state(select, track, given->time_ns,
+			   event.kind == ST_EVENT_STATE ? given : NULL);
 }
 
 /* A thread that blocked before `begin`, for good, is what a user looking for a deadlock wants. */

@@ -22,8 +22,11 @@ StStage *st_instants_new(const StParams *params, StNotes *notes, StConsumer *nex
 StStage *st_backtrace_new(const char *const *globs, StEventKind kind, StConsumer *next);
 /* Merges consecutive samples into calls. */
 StStage *st_sampled_new(StNotes *notes, StConsumer *next);
-/* Drops short calls. Depths and self times are right again only after st_select_new(). */
-StStage *st_duration_new(int64_t min_ns, StConsumer *next);
+/*
+ * Drops short calls, and their marks unless it `keeps_marks` or a mark has a backtrace. Depths and
+ * self times are right again only after st_select_new().
+ */
+StStage *st_duration_new(int64_t min_ns, bool keeps_marks, StConsumer *next);
 /* Replaces the functions that share a short name with one function of that name. */
 StStage *st_merge_names_new(StConsumer *next);
 
@@ -33,3 +36,10 @@ bool st_select_is_active(const StParams *params);
 /* The rest of st_select_params. */
 StStage *st_select_new(const StParams *params, StNotes *notes, const StRun *run, StConsumer *next,
 		       GError **error);
+
+typedef struct {
+	int64_t begin_ns, end_ns; /* INT64_MIN and INT64_MAX where there is no limit. */
+} StWindow;
+
+/* The times of `begin` and `end`, once the run has had its first event. */
+StWindow st_select_find_window(StStage *select);

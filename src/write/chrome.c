@@ -11,6 +11,8 @@
 
 /* A double holds microseconds to the nanosecond well beyond this. */
 #define LARGEST_PLAIN_NS (3600LL * ST_SECOND_NS)
+/* A thread's states have a row of their own, whose tid is the thread's with this bit. */
+#define STATE_ROW (1 << 30)
 #define EVENT_BYTES 192
 /* A longer gap has room for the callers learnt after it, so the file can keep to time order. */
 #define TIGHT_GAP_NS 1000
@@ -28,7 +30,7 @@ typedef struct {
 	size_t ids_bytes;
 	const StFunction *waiting; /* A plain entry that may turn out a leaf. */
 	int64_t waiting_ns;
-	bool follows_tight_gap, is_opening;
+	bool follows_tight_gap, is_opening, has_states;
 	StFirstEvents first_events;
 } Track;
 
@@ -207,14 +209,72 @@ static void add_track(Chrome *chrome, Track *track, const StTrack *shown)
 	g_ptr_array_add(chrome->order, (void *)shown);
 }
 
+/* Starts an event on the row of a track's states. */
+static void put_on_state_row(Chrome *chrome, const StTrack *shown, const char *head,
+			     int64_t time_ns)
+{
+	Track *track = st_slots_get(&chrome->tracks, shown->index);
+	if (!track->track)
+		add_track(chrome, track, shown);
+	track->has_states = true;
+	st_output_printf(chrome->out,
+			 ",\n{%s,\"cat\":\"state\",\"pid\":%d,\"tid\":%d,\"ts\":", head,
+			 shown->process->id, shown->id ^ STATE_ROW);
+	st_output_advance(chrome->out,
+			  st_put_fixed(st_output_reserve(chrome->out, ST_PUT_MAX_BYTES),
+				       time_ns - chrome->origin_ns, 3));
+}
+
+/* An arrow binds to a slice, so each of its ends has one that takes no time. */
+static void put_arrow(Chrome *chrome, const StEvent *event)
+{
+	put_on_state_row(chrome, event->peer, "\"name\":\"wakes\",\"ph\":\"X\"", event->wake_ns);
+	st_output_printf(chrome->out, ",\"dur\":0,\"bind_id\":%" PRIu64 ",\"flow_out\":true}",
+			 event->count);
+	put_on_state_row(chrome, event->track, "\"name\":\"woken\",\"ph\":\"X\"", event->time_ns);
+	st_output_printf(chrome->out, ",\"dur\":0,\"bind_id\":%" PRIu64 ",\"flow_in\":true}",
+			 event->count);
+}
+
+static void put_state(Chrome *chrome, const StEvent *event)
+{
+	if (event->past_state == ST_STATE_UNKNOWN)
+		return;
+	char head[64];
+	g_snprintf(head, sizeof(head), "\"name\":\"%s\",\"ph\":\"X\"",
+		   st_state_names[event->past_state]);
+	put_on_state_row(chrome, event->track, head, event->start_ns);
+	char *at = ST_PUT_LITERAL(st_output_reserve(chrome->out, EVENT_BYTES), ",\"dur\":");
+	st_output_advance(chrome->out,
+			  ST_PUT_LITERAL(st_put_fixed(at, event->time_ns - event->start_ns, 3),
+					 ",\"args\":{"));
+	StArg args[ST_STATE_ARGS];
+	put_args(chrome, &(StEvent){.args = args, .n_args = st_event_list_state_args(event, args)},
+		 false, NULL, ST_SEEN);
+	if (event->peer)
+		put_arrow(chrome, event);
+}
+
 static inline void put_event(Chrome *chrome, Track *track, const StEvent *event)
 {
-	if (event->kind == ST_EVENT_LEAVE)
-		put_exit(chrome, track, event);
-	else if (event->kind == ST_EVENT_ENTER || event->kind == ST_EVENT_ENCLOSE)
+	switch (event->kind) {
+	case ST_EVENT_ENTER:
+	case ST_EVENT_ENCLOSE:
 		put_entry(chrome, track, event);
-	else
+		break;
+	case ST_EVENT_LEAVE:
+		put_exit(chrome, track, event);
+		break;
+	case ST_EVENT_MARK:
+	case ST_EVENT_GAP:
 		put_instant(chrome, track, event);
+		break;
+	case ST_EVENT_STATE:
+		put_state(chrome, event);
+		break;
+	case ST_EVENT_SAMPLE:
+		g_assert_not_reached();
+	}
 }
 
 static void write_held(void *writer, uint64_t lane G_GNUC_UNUSED, const StEvent *event)
@@ -253,6 +313,10 @@ static void put(StConsumer *consumer, const StEvent *event)
 	if (G_UNLIKELY(!track->track))
 		add_track(chrome, track, event->track);
 
+	if (G_UNLIKELY(event->kind == ST_EVENT_STATE)) {
+		put_state(chrome, event);
+		return;
+	}
 	if (G_UNLIKELY(track->follows_tight_gap || event->kind == ST_EVENT_GAP) &&
 	    hold(chrome, track, event))
 		return;
@@ -273,14 +337,32 @@ static void put(StConsumer *consumer, const StEvent *event)
 	}
 }
 
-static void put_name(Chrome *chrome, const char *kind, const StTrack *track, const char *name)
+static void put_name(Chrome *chrome, const char *kind, const StTrack *track, int32_t tid,
+		     const char *name)
 {
 	st_output_printf(
 		chrome->out,
 		",\n{\"name\":\"%s_name\",\"ph\":\"M\",\"pid\":%d,\"tid\":%d,\"args\":{\"name\":",
-		kind, track->process->id, track->id);
+		kind, track->process->id, tid);
 	st_output_json(chrome->out, name);
 	st_output_puts(chrome->out, "}}");
+}
+
+/* Each is an instant of the whole trace, at its start. */
+static void put_caveats(Chrome *chrome)
+{
+	g_auto(GStrv) caveats = st_run_list_caveats_but_gaps(chrome->run);
+	for (char **caveat = caveats; *caveat; caveat++) {
+		st_output_puts(chrome->out, chrome->order->len || caveat > caveats
+						    ? ",\n{\"name\":"
+						    : "\n{\"name\":");
+		st_output_json(chrome->out, *caveat);
+		st_output_puts(chrome->out, ",\"cat\":\"recording\",\"ph\":\"i\",\"s\":\"g\","
+					    "\"pid\":0,\"tid\":0,\"ts\":");
+		char *at = st_output_reserve(chrome->out, EVENT_BYTES);
+		at = st_put_fixed(at, chrome->run->first_ns - chrome->origin_ns, 3);
+		st_output_advance(chrome->out, ST_PUT_LITERAL(at, ",\"args\":{}}"));
+	}
 }
 
 static bool chrome_finish(StWriter *writer, GError **error G_GNUC_UNUSED)
@@ -291,13 +373,18 @@ static bool chrome_finish(StWriter *writer, GError **error G_GNUC_UNUSED)
 	g_autoptr(GHashTable) named = g_hash_table_new(NULL, NULL);
 	for (size_t i = 0; i < chrome->order->len; i++) {
 		const StTrack *track = chrome->order->pdata[i];
-		st_first_events_release(
-			&((Track *)st_slots_get(&chrome->tracks, track->index))->first_events);
+		Track *own = st_slots_get(&chrome->tracks, track->index);
+		st_first_events_release(&own->first_events);
 		g_autofree char *label = st_track_label(track);
 		if (*track->process->name && g_hash_table_add(named, (void *)track->process))
-			put_name(chrome, "process", track, track->process->name);
-		put_name(chrome, "thread", track, label);
+			put_name(chrome, "process", track, track->id, track->process->name);
+		put_name(chrome, "thread", track, track->id, label);
+		g_autofree char *title = st_track_title(track),
+				*row = g_strconcat(title, ": state", NULL);
+		if (own->has_states)
+			put_name(chrome, "thread", track, track->id ^ STATE_ROW, row);
 	}
+	put_caveats(chrome);
 	st_output_puts(chrome->out, "\n]}\n");
 	return true;
 }

@@ -1,10 +1,17 @@
 #include "write/profile.h"
 
+/* A sample this soon before a thread leaves its CPU was taken because it does so. */
+#define SWITCH_SAMPLE_NS 50000
+
 /* A track's calls since its last gap stay apart, since a caller of them all may yet be learnt. */
 typedef struct StProfileTrack {
 	StTree tree;
 	uint32_t at;
 	const StTrack *track;
+	/* For the weights of states: the thread's since `last_ns`, and its last sample's stack. */
+	StState state;
+	int64_t last_ns, sample_ns;
+	uint32_t sampled;
 } Track;
 
 static void track_clear(Track *track)
@@ -73,8 +80,6 @@ static void settle(StProfile *profile, Track *track)
 
 static void put_sample(StProfile *profile, const StEvent *sample)
 {
-	if (sample->kind != ST_EVENT_SAMPLE)
-		return;
 	StTree *tree = &profile->tree;
 	uint32_t at = root_of(profile, sample->track);
 	if (sample->problem)
@@ -111,10 +116,49 @@ static inline void add_step(StProfile *profile, StProfileStep step)
 		take_steps(profile);
 }
 
+/* Gives the time since the track's last event to its innermost call, if the state was the weight.
+ */
+static void weigh_state(StProfile *profile, Track *track, const StEvent *event)
+{
+	take_steps(profile);
+	StTree *tree = &track->tree;
+	bool counts = profile->weight == ST_WEIGHT_RUNNING ? track->state == ST_STATE_RUNNING
+							   : st_state_is_off_cpu(track->state);
+	if (counts && event->time_ns > track->last_ns) {
+		uint32_t at = track->at;
+		if (at == tree->root && track->sampled &&
+		    track->last_ns < track->sample_ns + SWITCH_SAMPLE_NS)
+			at = track->sampled;
+		else if (at == tree->root)
+			at = st_tree_child(tree, at, ST_LABEL_INCOMPLETE);
+		st_tree_weigh(tree, at, event->time_ns - track->last_ns, false);
+	}
+	track->last_ns = event->time_ns;
+	if (event->kind == ST_EVENT_STATE)
+		track->state = event->state;
+	if (event->kind == ST_EVENT_STATE && event->state != ST_STATE_RUNNING)
+		return;
+
+	track->sampled = 0;
+	if (event->kind != ST_EVENT_SAMPLE || profile->weight != ST_WEIGHT_WAITING)
+		return;
+	track->sample_ns = event->time_ns;
+	track->sampled =
+		event->problem ? st_tree_child(tree, tree->root, ST_LABEL_INCOMPLETE) : tree->root;
+	for (size_t i = 0; i < event->n_frames; i++)
+		track->sampled = descend(profile, tree, track->sampled, event->frames[i].function);
+}
+
+static inline int64_t weigh_call(StWeight weight, const StEvent *leave)
+{
+	return weight == ST_WEIGHT_TIME ? MAX(leave->self_ns, 0) : weight == ST_WEIGHT_CALLS;
+}
+
 void st_profile_put(StProfile *profile, const StEvent *event)
 {
-	if (profile->weight >= ST_WEIGHT_SAMPLES) {
-		put_sample(profile, event);
+	if (profile->weight == ST_WEIGHT_SAMPLES || profile->weight == ST_WEIGHT_SAMPLED_TIME) {
+		if (event->kind == ST_EVENT_SAMPLE)
+			put_sample(profile, event);
 		return;
 	}
 
@@ -126,19 +170,31 @@ void st_profile_put(StProfile *profile, const StEvent *event)
 		track->track = event->track;
 	}
 
-	if (event->kind == ST_EVENT_ENTER) {
+	if (G_UNLIKELY(profile->weight == ST_WEIGHT_RUNNING ||
+		       profile->weight == ST_WEIGHT_WAITING))
+		weigh_state(profile, track, event);
+	switch (event->kind) {
+	case ST_EVENT_ENTER:
 		__builtin_prefetch(event->function);
 		add_step(profile, (StProfileStep){track, event->function});
-	} else if (G_LIKELY(event->kind == ST_EVENT_LEAVE)) {
-		int64_t weight = profile->weight == ST_WEIGHT_TIME ? MAX(event->self_ns, 0) : 1;
-		add_step(profile, (StProfileStep){track, NULL, weight, !st_event_is_timed(event)});
-	} else if (event->kind == ST_EVENT_ENCLOSE) {
+		break;
+	case ST_EVENT_LEAVE:
+		add_step(profile, (StProfileStep){track, NULL, weigh_call(profile->weight, event),
+						  !st_event_is_timed(event)});
+		break;
+	case ST_EVENT_ENCLOSE:
 		take_steps(profile);
 		track->at = st_tree_enclose(tree, define(profile, function_label(event->function),
 							 (StLabel){event->function}));
-	} else if (event->kind == ST_EVENT_GAP) {
+		break;
+	case ST_EVENT_GAP:
 		take_steps(profile);
 		settle(profile, track);
+		break;
+	case ST_EVENT_SAMPLE:
+	case ST_EVENT_MARK:
+	case ST_EVENT_STATE:
+		break;
 	}
 }
 

@@ -5,12 +5,14 @@
 #include "model/event.h"
 #include "write/tree.h"
 
-/* The first two weigh calls and the others samples; a profile ignores the other kind. */
+/* Two of these weigh samples, and the others calls. A profile ignores the other kind. */
 typedef enum {
 	ST_WEIGHT_TIME,
 	ST_WEIGHT_CALLS,
 	ST_WEIGHT_SAMPLES,
-	ST_WEIGHT_SAMPLED_TIME
+	ST_WEIGHT_SAMPLED_TIME,
+	ST_WEIGHT_RUNNING,
+	ST_WEIGHT_WAITING, /* Blocked or pre-empted. */
 } StWeight;
 
 /* What a node of the tree stands for. With neither, it is one of the two labels below. */

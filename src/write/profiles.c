@@ -10,11 +10,14 @@ static bool asks_for(const StProfiles *profiles, const char *weight)
 void st_profiles_init(StProfiles *profiles, const char *weight, bool per_thread, bool has_counts)
 {
 	*profiles = (StProfiles){weight};
-	st_profile_init(&profiles->calls,
-			asks_for(profiles, "calls") ? ST_WEIGHT_CALLS : ST_WEIGHT_TIME, per_thread,
-			has_counts);
-	st_profile_init(&profiles->samples,
-			asks_for(profiles, "time") ? ST_WEIGHT_SAMPLED_TIME : ST_WEIGHT_SAMPLES,
+	StWeight of_calls = asks_for(profiles, "calls") ? ST_WEIGHT_CALLS : ST_WEIGHT_TIME;
+	if (asks_for(profiles, "running"))
+		of_calls = ST_WEIGHT_RUNNING;
+	else if (asks_for(profiles, "waiting"))
+		of_calls = ST_WEIGHT_WAITING;
+	bool is_time = asks_for(profiles, "time") || of_calls == ST_WEIGHT_RUNNING;
+	st_profile_init(&profiles->calls, of_calls, per_thread, has_counts);
+	st_profile_init(&profiles->samples, is_time ? ST_WEIGHT_SAMPLED_TIME : ST_WEIGHT_SAMPLES,
 			per_thread, has_counts);
 }
 
@@ -31,10 +34,19 @@ void st_profiles_put_sample(StProfiles *profiles, const StEvent *sample)
 	profiles->n_without_period += sample->period_ns ? 0 : sample->count;
 	st_sample_kinds_add(&profiles->kinds, sample);
 	st_profile_put(&profiles->samples, sample);
+	if (profiles->calls.weight == ST_WEIGHT_WAITING)
+		st_profile_put(&profiles->calls, sample);
 }
 
 static bool check_weight(const StProfiles *profiles, bool has_calls, GError **error)
 {
+	bool needs_states = asks_for(profiles, "waiting") ||
+			    (asks_for(profiles, "running") && (has_calls || !profiles->n_samples));
+	if (needs_states && !profiles->has_states)
+		return st_fail(error, ST_ERROR_PARAMETER,
+			       "the trace does not say when its threads ran, which weight=\"%s\" "
+			       "needs; record with --waits",
+			       profiles->weight);
 	if (has_calls && !profiles->n_samples && asks_for(profiles, "samples"))
 		return st_fail(error, ST_ERROR_PARAMETER,
 			       "the trace has calls but no samples; use weight=\"time\" or "
@@ -45,7 +57,8 @@ static bool check_weight(const StProfiles *profiles, bool has_calls, GError **er
 		return st_fail(error, ST_ERROR_PARAMETER,
 			       "the trace has samples, which do not count calls; use "
 			       "weight=\"samples\"");
-	if (asks_for(profiles, "time") && profiles->n_without_period == profiles->n_samples)
+	if (profiles->samples.weight == ST_WEIGHT_SAMPLED_TIME &&
+	    profiles->n_without_period == profiles->n_samples)
 		return st_fail(error, ST_ERROR_PARAMETER,
 			       "the samples do not say how much time they stand for; use "
 			       "weight=\"samples\"");
@@ -56,10 +69,14 @@ const StProfile *st_profiles_choose(StProfiles *profiles, const char *output, St
 				    GError **error)
 {
 	st_profile_finish(&profiles->calls);
-	bool has_calls = profiles->calls.tree.count > 1;
+	bool has_calls = profiles->has_calls;
 	if (!check_weight(profiles, has_calls, error))
 		return NULL;
-	if (!profiles->n_samples)
+	if (!has_calls && asks_for(profiles, "waiting"))
+		st_notes_add(notes,
+			     "a wait has a stack only inside a traced call, or after a sample of "
+			     "its context switch; the others are under [incomplete stack]");
+	if (!profiles->n_samples || asks_for(profiles, "waiting"))
 		return &profiles->calls;
 	if (has_calls && !asks_for(profiles, "samples")) {
 		st_notes_add(notes,

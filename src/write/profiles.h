@@ -13,15 +13,19 @@ typedef struct {
 	StProfile calls, samples;
 	StSampleKinds kinds;
 	uint64_t n_samples, n_without_period;
+	bool has_calls, has_states;
 } StProfiles;
 
-/* `weight` is "time", "calls", "samples" or NULL. `has_counts` is as for st_profile_init(). */
+/* `weight` is "time", "calls", "samples", "running", "waiting" or NULL. `has_counts` is as for
+ * st_profile_init(). */
 void st_profiles_init(StProfiles *profiles, const char *weight, bool per_thread, bool has_counts);
 void st_profiles_clear(StProfiles *profiles);
 void st_profiles_put_sample(StProfiles *profiles, const StEvent *sample);
 
 static inline void st_profiles_put(StProfiles *profiles, const StEvent *event)
 {
+	profiles->has_calls |= event->kind == ST_EVENT_LEAVE;
+	profiles->has_states |= event->kind == ST_EVENT_STATE;
 	if (G_LIKELY(event->kind != ST_EVENT_SAMPLE))
 		st_profile_put(&profiles->calls, event);
 	else

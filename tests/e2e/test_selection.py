@@ -198,7 +198,7 @@ def test_a_selected_function_gets_its_whole_backtrace(tmp_path, layout):
     ({"cpus": 0}, "ns", "matches nothing; the trace does not say which CPU"),
     ({"begin": "1s"}, "ns", "matches nothing; `begin` lies after the last event"),
     ({"end": 999_000}, "ns", "matches nothing; `end` lies before the first event"),
-    ({"min_duration": "1s"}, "ns", "matches only marks; no call meets all its conditions"),
+    ({"min_duration": "1s"}, "ns", "matches nothing; no call meets all its conditions"),
     ({"begin": 20}, "ns", "`begin` has no unit"),
     ({"end": 20}, "ns", "`end` has no unit"),
     ({"min_duration": "5us"}, "records", '"1us" stands for 1,000 records'),

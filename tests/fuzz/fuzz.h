@@ -4,8 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "convert/pipeline.h"
-#include "read/reader.h"
+#include "convert/inputs.h"
 
 static inline void fuzz_put_event(StConsumer *consumer G_GNUC_UNUSED, const StEvent *event)
 {
@@ -15,33 +14,23 @@ static inline void fuzz_put_event(StConsumer *consumer G_GNUC_UNUSED, const StEv
 /* `given` holds the reader's parameters, as for st_params_new(). */
 static inline void fuzz_path(const StReaderClass *class, const char *path, GVariant *given)
 {
-	const StParamSpec *tables[] = {class->params[0], class->params[1], class->params[2], NULL};
-	g_autoptr(StParams) params = st_params_new(tables, given, NULL);
+	g_autoptr(GPtrArray) sources =
+		g_ptr_array_new_with_free_func((GDestroyNotify)st_own_source_free);
+	g_ptr_array_add(sources,
+			st_own_source_new(class, (const char *[]){path, NULL}, given, NULL));
 	g_autoptr(StParams) defaults =
 		st_params_new((const StParamSpec *[]){ST_PIPELINE_PARAMS, NULL}, NULL, NULL);
-	g_autoptr(StNotes) notes = st_notes_new();
-	g_assert_nonnull(params);
-	g_autoptr(GError) error = NULL;
-	StReader *reader = class->open(path, params, notes, &error);
-	if (!reader)
-		return;
-
 	g_auto(StRun) run = {0};
 	StConsumer consumer = {fuzz_put_event};
+	g_autoptr(StNotes) notes = st_notes_new();
 	g_autoptr(StPipeline) pipeline = st_pipeline_new(
 		defaults, (StPipelineNeeds){.merged_samples = true}, notes, &run, &consumer, NULL);
-	StFeed *feed = st_engine_add_feed(st_pipeline_borrow_engine(pipeline),
-					  &(StFeedInfo){.recording = ""});
-	g_auto(StBatch) batch;
-	st_batch_init(&batch);
-	for (bool has_more = true; has_more; st_batch_empty(&batch)) {
-		has_more = class->read(reader, &batch, &error) == ST_READ_MORE;
-		StRecord scratch = {0};
-		for (size_t i = 0; i < batch.count; i++)
-			st_engine_put(feed, st_batch_expand(&batch.records[i], &scratch));
-	}
-	st_pipeline_finish(pipeline);
-	class->free(reader);
+	g_autoptr(GError) error = NULL;
+	g_autoptr(StInputs) inputs = st_inputs_open(sources, pipeline, 0, &error);
+	if (!inputs)
+		return;
+	st_inputs_hush(inputs);
+	st_inputs_read_all(inputs, &error);
 }
 
 /* A path to `data`, which lasts until the next call. */

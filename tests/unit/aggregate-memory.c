@@ -1,6 +1,7 @@
 /* The aggregates' worst case: each of 200 threads calls each of 10,000 functions. */
 #include <sys/resource.h>
 
+#include "formats.h"
 #include "write/names.h"
 
 extern const StWriterClass st_flamegraph_writer, st_report_writer;
@@ -48,10 +49,10 @@ static void test_memory_is_bounded(const void *data)
 		functions[i] = (StFunction){i, 0, names[i], "", "", "", "", .short_name = names[i]};
 	}
 
-	g_autoptr(StParams) params = st_params_new(
-		(const StParamSpec *[]){class->params, st_names_params, NULL}, NULL, NULL);
+	StTables tables = st_formats_sink_tables(class);
+	g_autoptr(StParams) params = st_params_new(tables.tables, NULL, NULL);
 	g_autoptr(StOutput) output = st_output_open(NULL, NULL);
-	StRun run = {0};
+	g_auto(StRun) run = {0};
 	StWriter *writer = class->open(&(StWriterContext){params, NULL, &run, output}, NULL);
 	put_calls(writer, tracks, functions);
 	g_assert_true(class->finish(writer, NULL) && st_output_commit(output, NULL));

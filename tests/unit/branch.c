@@ -82,14 +82,14 @@ static char *tree_of(const char *steps, bool has_return_address, bool *has_empty
 	g_autoptr(StParams) params = st_params_new(
 		(const StParamSpec *[]){st_search_params, st_naming_params, NULL}, NULL, NULL);
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-	StRun run = {0};
+	g_auto(StRun) run = {0};
 	Script script = {{put_event}, g_string_new(NULL), .names = names};
 	g_autoptr(StEngine) engine = st_engine_new(params, NULL, &run, &script.consumer, NULL);
-	script.feed = st_engine_add_feed(engine, &(StFeedInfo){.recording = ""});
+	script.feed = st_engine_add_feed(engine, &(StFeedInfo){.recording = ""}, NULL);
 	g_auto(GStrv) list = g_strsplit(steps, ", ", -1);
 	for (char **step = list; *step; step++)
 		put_step(&script, *step, has_return_address);
-	st_engine_finish(engine);
+	st_engine_finish(engine, false);
 	g_assert_cmpuint(script.depth, ==, 0);
 	*has_empty_call = script.has_empty_call;
 	return g_string_free(script.tree, FALSE);

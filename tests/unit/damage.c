@@ -134,8 +134,11 @@ static void feed_damaged(StFeed *feed, const GArray *truth, GRand *dice, const D
 		if (damage->drops_ranges && !g_rand_int_range(dice, 0, 60)) {
 			size_t count = g_rand_int_range(dice, 1, 30);
 			if (!damage->hides_gaps)
-				st_feed_lose_events(feed, 0, false, time_ns,
-						    time_ns + (int64_t)count * STEP_NS);
+				st_engine_put(feed,
+					      &(StRecord){ST_RECORD_BUFFER, time_ns,
+							  .news = ST_BUFFER_LOST_EVENTS,
+							  .until_ns = time_ns +
+								      (int64_t)count * STEP_NS});
 			i += count - 1;
 			continue;
 		}
@@ -165,15 +168,16 @@ static void run_seed(Judge *judge, unsigned seed)
 	g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
 	g_autoptr(GArray) truth = grow_tree(dice, judge->damage);
 	g_autoptr(StParams) params = choose_params(dice, judge->damage);
-	StRun run = {0};
+	g_auto(StRun) run = {0};
 	g_autoptr(StPipeline) pipeline =
 		st_pipeline_new(params, (StPipelineNeeds){.merged_samples = true}, NULL, &run,
 				&judge->consumer, NULL);
 	judge->truth = truth;
 	judge->store = st_store_new(g_get_tmp_dir(), (StStoreUses){0});
 	check_balanced(judge);
-	feed_damaged(st_engine_add_feed(st_pipeline_borrow_engine(pipeline), &(StFeedInfo){""}),
-		     truth, dice, judge->damage);
+	feed_damaged(
+		st_engine_add_feed(st_pipeline_borrow_engine(pipeline), &(StFeedInfo){""}, NULL),
+		truth, dice, judge->damage);
 	st_pipeline_finish(pipeline);
 	check_balanced(judge);
 

@@ -18,6 +18,13 @@ static void log_event(StConsumer *consumer, const StEvent *event)
 				       (char)event->function->address);
 }
 
+static void tell(StFeed *feed, StBufferNews news, int64_t time_ns, int cpu, uint64_t count)
+{
+	st_engine_put(feed,
+		      &(StRecord){ST_RECORD(ST_RECORD_BUFFER, time_ns, ST_ID_NONE, ST_ID_NONE, cpu),
+				  .count = count, .news = news, .until_ns = INT64_MAX});
+}
+
 /*
  * Words are 100 us apart, unless they start with "=". Then: a CPU, and "[" or "]" for a packet,
  * "!N" for a loss, "." for the end, or a thread with ">f" or "<f".
@@ -27,14 +34,14 @@ static void check(const char *script, const char *first, const char *second)
 	Log log = {{log_event}, {g_string_new(NULL), g_string_new(NULL), g_string_new(NULL)}};
 	g_autoptr(StParams) params =
 		st_params_new((const StParamSpec *[]){ST_PIPELINE_PARAMS, NULL}, NULL, NULL);
-	StRun run = {0};
+	g_auto(StRun) run = {0};
 	g_autoptr(StPipeline) pipeline =
 		st_pipeline_new(params, (StPipelineNeeds){0}, NULL, &run, &log.consumer, NULL);
 	StFeed *feeds[2];
 	for (int cpu = 0; cpu < 2; cpu++) {
 		feeds[cpu] = st_engine_add_feed(st_pipeline_borrow_engine(pipeline),
-						&(StFeedInfo){"", .is_ring_buffer = true});
-		st_feed_begin_packet(feeds[cpu], 0, cpu);
+						&(StFeedInfo){"", .is_ring_buffer = true}, NULL);
+		tell(feeds[cpu], ST_BUFFER_PACKET_BEGIN, 0, cpu, 0);
 	}
 
 	int64_t now_ns = 0;
@@ -44,14 +51,14 @@ static void check(const char *script, const char *first, const char *second)
 		now_ns += **each == '=' ? 0 : 100000;
 		int cpu = word[0] - '0';
 		if (word[1] == '[')
-			st_feed_begin_packet(feeds[cpu], now_ns, cpu);
+			tell(feeds[cpu], ST_BUFFER_PACKET_BEGIN, now_ns, cpu, 0);
 		else if (word[1] == ']')
-			st_feed_end_packet(feeds[cpu], now_ns);
+			tell(feeds[cpu], ST_BUFFER_PACKET_END, now_ns, cpu, 0);
 		else if (word[1] == '.')
-			st_feed_end(feeds[cpu]);
+			tell(feeds[cpu], ST_BUFFER_END, now_ns, cpu, 0);
 		else if (word[1] == '!')
-			st_feed_lose_events(feeds[cpu], g_ascii_strtoll(word + 2, NULL, 10), true,
-					    now_ns, INT64_MAX);
+			tell(feeds[cpu], ST_BUFFER_PACKET_LOST_EVENTS, now_ns, cpu,
+			     g_ascii_strtoll(word + 2, NULL, 10));
 		else
 			st_engine_put(feeds[cpu],
 				      &(StRecord){ST_RECORD(word[2] == '>' ? ST_RECORD_ENTRY

@@ -29,8 +29,8 @@ static bool parse_uuid(const char *text, uint8_t *uuid)
 static bool read_environment(StLttngMetadata *metadata, const StTsdlNode *block, GError **error)
 {
 	const char *tracer = st_tsdl_text(block, "tracer_name", "unknown");
-	if (!g_str_equal(tracer, "lttng-ust"))
-		return st_fail(error, ST_ERROR_UNSUPPORTED, "the tracer is `%s`, not `lttng-ust`",
+	if (!g_str_equal(tracer, "lttng-ust") && !g_str_equal(tracer, "lttng-modules"))
+		return st_fail(error, ST_ERROR_UNSUPPORTED, "the tracer is `%s`, not LTTng",
 			       tracer);
 	for (size_t i = 0; i < block->entries->len; i++) {
 		if (st_tsdl_entry(block, i)->node->kind > ST_TSDL_TEXT)

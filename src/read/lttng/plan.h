@@ -107,3 +107,16 @@ static inline uint64_t st_lttng_number(const StLttngField *field, const uint8_t 
 		return is_signed ? (uint64_t)(int16_t)st_bytes_u16(&bytes) : st_bytes_u16(&bytes);
 	return is_signed ? (uint64_t)(int8_t)*at : *at;
 }
+
+static inline double st_lttng_real(const StLttngField *field, const uint8_t *at)
+{
+	union {
+		uint64_t bits;
+		double value;
+	} wide = {st_lttng_number(field, at)};
+	union {
+		uint32_t bits;
+		float value;
+	} narrow = {wide.bits};
+	return field->size == sizeof(float) ? narrow.value : wide.value;
+}

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/folder.h"
 #include "base/input.h"
 #include "read/lttng/index.h"
 
@@ -10,26 +11,6 @@ typedef struct {
 	StLttngMetadata *metadata;
 	GPtrArray *directories;
 } Group;
-
-static int compare_paths(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-/* The paths of a directory's entries, sorted, without the hidden ones. */
-static GPtrArray *list(const char *directory, GError **error)
-{
-	g_autoptr(GDir) entries = g_dir_open(directory, 0, error);
-	if (!entries)
-		return NULL;
-	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-	for (const char *name; (name = g_dir_read_name(entries));) {
-		if (name[0] != '.')
-			g_ptr_array_add(paths, g_build_filename(directory, name, NULL));
-	}
-	g_ptr_array_sort(paths, compare_paths);
-	return paths;
-}
 
 /* `seen` holds real paths, so that neither a link nor a repeated input doubles a trace. */
 static bool find_traces(const char *directory, GHashTable *seen, GPtrArray *found, GError **error)
@@ -45,7 +26,7 @@ static bool find_traces(const char *directory, GHashTable *seen, GPtrArray *foun
 		g_ptr_array_add(found, g_canonicalize_filename(directory, NULL));
 		return true;
 	}
-	g_autoptr(GPtrArray) paths = list(directory, error);
+	g_autoptr(GPtrArray) paths = st_folder_list(directory, error);
 	for (size_t i = 0; paths && i < paths->len; i++) {
 		if (g_file_test(paths->pdata[i], G_FILE_TEST_IS_DIR) &&
 		    !find_traces(paths->pdata[i], seen, found, error))
@@ -71,7 +52,7 @@ static GPtrArray *find_all_traces(const char *const *inputs, GError **error)
 			return NULL;
 		}
 	}
-	g_ptr_array_sort(found, compare_paths);
+
 	return g_steal_pointer(&found);
 }
 
@@ -187,7 +168,7 @@ static bool add_trace(StLttngRecording *recording, Group *group, GError **error)
 	g_ptr_array_add(recording->traces, g_steal_pointer(&group->metadata));
 	g_autoptr(GPtrArray) streams = g_ptr_array_new_with_free_func(free_stream);
 	for (size_t i = 0; i < group->directories->len; i++) {
-		g_autoptr(GPtrArray) paths = list(group->directories->pdata[i], error);
+		g_autoptr(GPtrArray) paths = st_folder_list(group->directories->pdata[i], error);
 		if (!paths)
 			return false;
 		for (size_t j = 0; j < paths->len; j++) {

@@ -226,7 +226,6 @@ static void put(StConsumer *consumer, const StEvent *event)
 	case ST_EVENT_MARK:
 	case ST_EVENT_GAP:
 	case ST_EVENT_STATE:
-	case ST_EVENT_WAKE:
 		break;
 	}
 }

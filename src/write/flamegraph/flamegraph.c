@@ -11,8 +11,9 @@ static const StParamSpec params[] = {
 	 "svg|folded"},
 	{"weight", ST_PARAM_CHOICE, NULL,
 	 "What a frame's width stands for. The default is time for traced calls, and samples "
-	 "where the trace has nothing else.",
-	 "time|calls|samples"},
+	 "where the trace has nothing else. `running` and `waiting` are the time on and off the "
+	 "CPU.",
+	 "time|calls|samples|running|waiting"},
 	{"per-thread", ST_PARAM_BOOL, "false", "Start each stack with its thread."},
 	{"inverted", ST_PARAM_BOOL, "false",
 	 "Start each stack with its innermost function, to see who calls the costly ones."},

@@ -336,6 +336,30 @@ static void put_gap(StPackets *packets, uint64_t uuid, const StEvent *event)
 	put_leave(packets, uuid, &(StEvent){.time_ns = event->time_ns});
 }
 
+static void put_state(StPackets *packets, uint64_t uuid, const StEvent *event)
+{
+	StArg args[ST_STATE_ARGS];
+	StEvent details = {.args = args, .n_args = st_event_list_state_args(event, args)};
+	Open open;
+	char *at = open_event(packets, &open, uuid, event->start_ns, TYPE_SLICE_BEGIN,
+			      args_bytes(&details));
+	at = st_proto_string(at, EVENT_CATEGORY, "state");
+	at = st_proto_string(at, EVENT_NAME, st_state_names[event->past_state]);
+	close_packet(packets, open, put_args(at, &details));
+	put_leave(packets, uuid, &(StEvent){.time_ns = event->time_ns});
+}
+
+void st_packets_put_arrow_end(StPackets *packets, uint64_t uuid, int64_t time_ns, uint64_t id,
+			      bool is_head)
+{
+	Open open;
+	char *at = open_event(packets, &open, uuid, time_ns, TYPE_INSTANT, 0);
+	at = st_proto_string(at, EVENT_CATEGORY, "state");
+	at = st_proto_string(at, EVENT_NAME, is_head ? "woken" : "wakes");
+	close_packet(packets, open,
+		     st_proto_fixed64(at, is_head ? EVENT_TERMINATING_FLOW_ID : EVENT_FLOW_ID, id));
+}
+
 void st_packets_put(StPackets *packets, uint64_t uuid, const StEvent *event)
 {
 	switch (event->kind) {
@@ -353,7 +377,8 @@ void st_packets_put(StPackets *packets, uint64_t uuid, const StEvent *event)
 		put_gap(packets, uuid, event);
 		break;
 	case ST_EVENT_STATE:
-	case ST_EVENT_WAKE:
+		put_state(packets, uuid, event);
+		break;
 	case ST_EVENT_SAMPLE:
 		g_assert_not_reached();
 	}

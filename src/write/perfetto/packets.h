@@ -21,5 +21,9 @@ void st_packets_describe_track(StPackets *packets, uint64_t uuid, uint64_t paren
 /* Any event but a sample. Tracks numbered from 1 take the least room. `event->track` is unused. */
 void st_packets_put(StPackets *packets, uint64_t uuid, const StEvent *event);
 
+/* An instant at which the arrow `id` from a waker starts, or at which its head lies. */
+void st_packets_put_arrow_end(StPackets *packets, uint64_t uuid, int64_t time_ns, uint64_t id,
+			      bool is_head);
+
 /* How many times were negative even when shifted, and were written as 0. */
 uint64_t st_packets_count_clamped(const StPackets *packets);

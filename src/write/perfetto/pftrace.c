@@ -17,11 +17,12 @@ typedef struct {
 	uint64_t uuid;
 } Process;
 
-/* A lane is one of Perfetto's tracks. One of ours has more for gaps and for very deep stacks. */
+/* A lane is one of Perfetto's tracks. One of ours has more for gaps, states and very deep stacks.
+ */
 typedef struct {
 	const StTrack *track;
 	const char *described_name;
-	uint64_t uuid, parent_uuid, gaps_uuid;
+	uint64_t uuid, parent_uuid, gaps_uuid, states_uuid;
 	GArray *deep_uuids;
 	uint64_t root_uuid;   /* Of the outermost calls. */
 	uint32_t root_levels; /* How many that lane has used since the last gap. */
@@ -195,15 +196,42 @@ static void put_console_line(StPftrace *trace, const StEvent *event)
 	st_packets_put(trace->packets, trace->console_uuid, event);
 }
 
+static void add_track(StPftrace *trace, Track *track, const StTrack *shown, int64_t time_ns)
+{
+	trace->first_ns = MIN(trace->first_ns, time_ns);
+	g_ptr_array_add(trace->used, track);
+	track->track = shown;
+	track->uuid = trace->used->len;
+	describe(trace, track);
+}
+
+static uint64_t state_lane(StPftrace *trace, const StTrack *shown, int64_t time_ns)
+{
+	Track *track = st_slots_get(&trace->tracks, shown->index);
+	if (!track->uuid)
+		add_track(trace, track, shown, time_ns);
+	if (!track->states_uuid)
+		track->states_uuid = add_lane(trace, track, "state");
+	return track->states_uuid;
+}
+
+static void put_state(StPftrace *trace, const StEvent *event)
+{
+	if (event->past_state == ST_STATE_UNKNOWN)
+		return;
+	uint64_t uuid = state_lane(trace, event->track, event->start_ns);
+	st_packets_put(trace->packets, uuid, event);
+	if (!event->peer)
+		return;
+	st_packets_put_arrow_end(trace->packets, state_lane(trace, event->peer, event->wake_ns),
+				 event->wake_ns, event->count, false);
+	st_packets_put_arrow_end(trace->packets, uuid, event->time_ns, event->count, true);
+}
+
 static void start(StPftrace *trace, Track *track, const StEvent *event)
 {
-	if (!track->uuid) {
-		trace->first_ns = MIN(trace->first_ns, event->time_ns);
-		g_ptr_array_add(trace->used, track);
-		track->track = event->track;
-		track->uuid = trace->used->len;
-		describe(trace, track);
-	}
+	if (!track->uuid)
+		add_track(trace, track, event->track, event->time_ns);
 	track->has_events = true;
 	track->first_events = (StFirstEvents){write_held, trace->packets, event->time_ns};
 	track->root_uuid = track->uuid;
@@ -218,14 +246,35 @@ void st_pftrace_put(StPftrace *trace, const StEvent *event)
 	}
 
 	Track *track = st_slots_get(&trace->tracks, event->track->index);
-	if (G_UNLIKELY(!track->has_events))
+	if (G_UNLIKELY(!track->has_events) && event->kind != ST_EVENT_STATE)
 		start(trace, track, event);
-	if (G_UNLIKELY(event->kind == ST_EVENT_ENCLOSE))
-		put_enclose(trace, track, event);
-	else if (G_UNLIKELY(event->kind == ST_EVENT_GAP))
-		put_gap(trace, track, event);
-	else
+	switch (event->kind) {
+	case ST_EVENT_ENTER:
+	case ST_EVENT_LEAVE:
+	case ST_EVENT_MARK:
 		put_nested(trace, track, event);
+		break;
+	case ST_EVENT_ENCLOSE:
+		put_enclose(trace, track, event);
+		break;
+	case ST_EVENT_GAP:
+		put_gap(trace, track, event);
+		break;
+	case ST_EVENT_STATE:
+		put_state(trace, event);
+		break;
+	case ST_EVENT_SAMPLE:
+		g_assert_not_reached();
+	}
+}
+
+/* A track of the whole trace, whose name is the notice. Perfetto shows it if it has a mark. */
+static void put_notice(StPftrace *trace, const char *name, StEvent *mark)
+{
+	mark->kind = ST_EVENT_MARK;
+	mark->time_ns = trace->first_ns;
+	st_packets_describe_track(trace->packets, trace->next_uuid, 0, name);
+	st_packets_put(trace->packets, trace->next_uuid++, mark);
 }
 
 /* Perfetto takes every time for nanoseconds of the trace's clock. Say so where they are not. */
@@ -237,10 +286,17 @@ static void explain_times(StPftrace *trace)
 					: g_strdup_printf("No clock: times count %s", unit);
 	StArg args[] = {{"time_unit", ST_ARG_TEXT, .text = unit},
 			{"shift", ST_ARG_SIGNED, .integer = trace->shift_ns}};
-	st_packets_describe_track(trace->packets, trace->next_uuid, 0, name);
-	st_packets_put(trace->packets, trace->next_uuid++,
-		       &(StEvent){ST_EVENT_MARK, .time_ns = trace->first_ns, .name = "clock",
-				  .args = args, .n_args = G_N_ELEMENTS(args)});
+	put_notice(trace, name,
+		   &(StEvent){.name = "clock", .args = args, .n_args = G_N_ELEMENTS(args)});
+}
+
+void st_pftrace_put_caveats(StPftrace *trace, const StRun *run)
+{
+	g_auto(GStrv) caveats = st_run_list_caveats_but_gaps(run);
+	if (*caveats)
+		trace->first_ns = MIN(trace->first_ns, run->first_ns);
+	for (char **caveat = caveats; *caveat; caveat++)
+		put_notice(trace, *caveat, &(StEvent){.name = *caveat});
 }
 
 void st_pftrace_finish(StPftrace *trace, StNotes *notes)

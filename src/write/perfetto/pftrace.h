@@ -17,5 +17,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StPftrace, st_pftrace_free)
 
 /* Any event but a sample. A mark with no track is a line of a console file. */
 void st_pftrace_put(StPftrace *trace, const StEvent *event);
+/* Says what the recording lacks. */
+void st_pftrace_put_caveats(StPftrace *trace, const StRun *run);
 /* Every call has been left. */
 void st_pftrace_finish(StPftrace *trace, StNotes *notes);

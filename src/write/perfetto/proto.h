@@ -21,13 +21,18 @@ static inline char *st_proto_uint(char *at, unsigned field, uint64_t value)
 	return st_proto_varint(st_proto_varint(at, field << 3 | ST_PROTO_VARINT), value);
 }
 
+static inline char *st_proto_fixed64(char *at, unsigned field, uint64_t bits)
+{
+	bits = GUINT64_TO_LE(bits);
+	return st_put_bytes(st_proto_varint(at, field << 3 | ST_PROTO_FIXED64), &bits,
+			    sizeof(bits));
+}
+
 static inline char *st_proto_double(char *at, unsigned field, double value)
 {
 	uint64_t bits;
 	memcpy(&bits, &value, sizeof(bits));
-	bits = GUINT64_TO_LE(bits);
-	return st_put_bytes(st_proto_varint(at, field << 3 | ST_PROTO_FIXED64), &bits,
-			    sizeof(bits));
+	return st_proto_fixed64(at, field, bits);
 }
 
 static inline char *st_proto_string(char *at, unsigned field, const char *text)

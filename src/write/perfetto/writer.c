@@ -41,6 +41,7 @@ static bool finish(StWriter *writer, GError **error G_GNUC_UNUSED)
 	Perfetto *perfetto = (Perfetto *)writer;
 	if (!perfetto->trace)
 		start(perfetto, 0);
+	st_pftrace_put_caveats(perfetto->trace, perfetto->context.run);
 	st_pftrace_finish(perfetto->trace, perfetto->context.notes);
 	return true;
 }

@@ -55,7 +55,6 @@ static void put(StConsumer *consumer, const StEvent *given)
 	case ST_EVENT_MARK:
 	case ST_EVENT_GAP:
 	case ST_EVENT_STATE:
-	case ST_EVENT_WAKE:
 		break;
 	}
 	st_profiles_put(&pprof->profiles, given);

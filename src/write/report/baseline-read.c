@@ -103,7 +103,8 @@ static bool read_report(StBaseline *baseline, json_t *root, GError **error)
 
 	const json_t *functions = json_object_get(root, "functions");
 	baseline->time_unit = g_string_chunk_insert(baseline->strings, unit);
-	baseline->has_gaps = gaps || lost || interrupted;
+	baseline->has_gaps =
+		gaps || lost || interrupted || json_array_size(json_object_get(root, "incomplete"));
 	baseline->is_partial = n_functions > (json_int_t)json_array_size(functions);
 	for (size_t i = 0; i < json_array_size(functions); i++) {
 		const char *key = read_entry(baseline, json_array_get(functions, i));

@@ -8,6 +8,7 @@ typedef struct {
 	StOutput *output;
 	const StReport *report;
 	const StSection *section;
+	char *caveats; /* The last column, if there are any. */
 } Csv;
 
 static void write_text(StOutput *output, const char *text)
@@ -23,18 +24,23 @@ static void write_number(StOutput *output, int64_t value)
 	st_output_advance(output, ST_PUT_LITERAL(value < 0 ? at : st_put_i64(at, value), ","));
 }
 
+/* The columns of states come after all others, and only where the trace has states. */
 static void write_heading(const Csv *csv)
 {
 	StOutput *output = csv->output;
 	st_output_printf(output, "%s%sname,binary,file,line,url,",
 			 csv->report->threads ? "thread,thread_name," : "",
 			 csv->report->has_focus ? "focus,relation," : "");
-	for (StFigure figure = 0; figure < ST_FIGURES; figure++)
+	for (StFigure figure = 0; figure < ST_FIGURE_RUNNING; figure++)
 		st_output_printf(output, "%s,", st_figures[figure].key);
 	st_output_puts(output, "max_at,max_thread,");
-	for (StFigure figure = 0; csv->report->baseline && figure < ST_FIGURES; figure++)
+	for (StFigure figure = 0; csv->report->baseline && figure < ST_FIGURE_RUNNING; figure++)
 		st_output_printf(output, "baseline_%s,", st_figures[figure].key);
-	st_output_puts(output, "time_unit\r\n");
+	st_output_puts(output, "time_unit");
+	for (StFigure figure = ST_FIGURE_RUNNING; csv->report->has_states && figure < ST_FIGURES;
+	     figure++)
+		st_output_printf(output, ",%s", st_figures[figure].key);
+	st_output_puts(output, *csv->caveats ? ",incomplete\r\n" : "\r\n");
 }
 
 static void write_row(const Csv *csv, const StRow *row, const StRow *focus, const char *relation)
@@ -61,16 +67,24 @@ static void write_row(const Csv *csv, const StRow *row, const StRow *focus, cons
 	}
 
 	const StRun *run = csv->report->run;
-	for (StFigure figure = 0; figure < ST_FIGURES; figure++)
+	for (StFigure figure = 0; figure < ST_FIGURE_RUNNING; figure++)
 		write_number(output, row->figures[figure]);
 	if (row->slowest_track)
 		st_output_printf(output, "%" PRId64 ",%d,", row->slowest_start_ns - run->first_ns,
 				 row->slowest_track->id);
 	else
 		st_output_puts(output, ",,");
-	for (StFigure figure = 0; csv->report->baseline && figure < ST_FIGURES; figure++)
+	for (StFigure figure = 0; csv->report->baseline && figure < ST_FIGURE_RUNNING; figure++)
 		write_number(output, row->baseline ? row->baseline[figure] : ST_UNKNOWN);
-	st_output_printf(output, "%s\r\n", st_time_unit_names[run->time_unit]);
+	st_output_printf(output, "%s,", st_time_unit_names[run->time_unit]);
+	for (StFigure figure = ST_FIGURE_RUNNING; csv->report->has_states && figure < ST_FIGURES;
+	     figure++)
+		write_number(output, row->figures[figure]);
+	if (*csv->caveats)
+		write_text(output, csv->caveats);
+	/* Each cell has ended with a comma, and the last is still in the buffer. */
+	st_output_advance(output, output->at - 1);
+	st_output_puts(output, "\r\n");
 }
 
 static void write_section(Csv *csv, const StSection *section)
@@ -88,7 +102,9 @@ static void write_section(Csv *csv, const StSection *section)
 
 void st_report_write_csv(StOutput *output, const StReport *report)
 {
-	Csv csv = {output, report};
+	g_auto(GStrv) lines = st_run_list_caveats_but_gaps(report->run);
+	g_autofree char *caveats = g_strjoinv(". ", lines);
+	Csv csv = {output, report, .caveats = caveats};
 	write_heading(&csv);
 	if (!report->threads)
 		write_section(&csv, report->all);

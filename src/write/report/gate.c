@@ -15,6 +15,12 @@ const StParamSpec st_budget_fields[] = {
 	{"p50", ST_PARAM_STRING, .help = "A limit on the median call."},
 	{"p99", ST_PARAM_STRING, .help = "A limit on the 99th percentile."},
 	{"max", ST_PARAM_STRING, .help = "A limit on the slowest call."},
+	{"running", ST_PARAM_STRING, .help = "A limit on the total time on a CPU."},
+	{"blocked", ST_PARAM_STRING, .help = "A limit on the total time spent blocked."},
+	{"preempted", ST_PARAM_STRING, .help = "A limit on the total time spent pre-empted."},
+	{"self-running", ST_PARAM_STRING, .help = "A limit on the self time on a CPU."},
+	{"self-blocked", ST_PARAM_STRING, .help = "A limit on the self time spent blocked."},
+	{"self-preempted", ST_PARAM_STRING, .help = "A limit on the self time spent pre-empted."},
 	{"samples", ST_PARAM_STRING, .help = "A limit on the samples that hold the function."},
 	{"self-samples", ST_PARAM_STRING, .help = "A limit on the samples that end in it."},
 	{0},
@@ -37,6 +43,7 @@ typedef struct {
 struct StGate {
 	GArray *budgets;
 	bool allows_gaps;
+	bool has_end; /* The calls that `end` cuts have not hung. */
 };
 
 static bool parse_amount(Budget *budget)
@@ -98,6 +105,7 @@ StGate *st_gate_new(const StParams *params, GError **error)
 {
 	StGate *gate = g_new0(StGate, 1);
 	gate->budgets = g_array_new(FALSE, FALSE, sizeof(Budget));
+	gate->has_end = st_params_given(params, "end");
 	gate->allows_gaps = st_params_bool(params, "allow-gaps");
 	const GPtrArray *items = st_params_maps(params, "budgets");
 	for (size_t i = 0; i < items->len; i++)
@@ -129,9 +137,9 @@ static bool uses_baseline(const Budget *budget)
 	return budget->sign || budget->is_for_new;
 }
 
-static bool is_over(const Budget *budget, const StRow *row, const StBaseline *baseline)
+static bool is_over(const Budget *budget, const StRow *row, int64_t value,
+		    const StBaseline *baseline)
 {
-	int64_t value = row->figures[budget->figure];
 	if (!budget->sign)
 		return value > budget->amount;
 
@@ -188,10 +196,12 @@ static const char *misfit(const Budget *budget, const StReport *report)
 static const char *why_unjudged(const Budget *budget, const StRow *row)
 {
 	if (row->figures[budget->figure] == ST_UNKNOWN) {
-		if (budget->figure >= ST_FIGURE_SAMPLES)
+		if (st_figure_is_of_samples(budget->figure))
 			return "the trace has no samples";
 		if (row->figures[ST_FIGURE_CALLS] == ST_UNKNOWN)
 			return "the trace has only samples";
+		if (st_figure_is_of_states(budget->figure))
+			return "the thread's state is not known throughout (record with --waits)";
 		return "the trace has no call with both ends seen";
 	}
 	if (!budget->sign || budget->is_for_new)
@@ -201,9 +211,35 @@ static const char *why_unjudged(const Budget *budget, const StRow *row)
 	return NULL;
 }
 
+/* A call that never ended has lasted at least as long as its process went on. */
+static void judge_open_call(const Budget *budget, const StRow *row, const StReport *report,
+			    GPtrArray *failures)
+{
+	StFigure figure = budget->figure;
+	if (!row->open_track || !st_figures[figure].is_time || st_figure_is_of_samples(figure) ||
+	    st_figure_is_of_states(figure))
+		return;
+	int64_t last_ns = row->open_track->process->last_ns;
+	int64_t open_ns = last_ns - row->open_start_ns;
+	int64_t value = open_ns;
+	if (figure == ST_FIGURE_SELF)
+		value = row->innermost_since_ns < last_ns ? last_ns - row->innermost_since_ns : 0;
+	bool has_limit = !budget->sign || budget->is_for_new ||
+			 (row->baseline && row->baseline[figure] != ST_UNKNOWN);
+	if (!has_limit || !is_over(budget, row, value, report->baseline))
+		return;
+	char text[ST_PUT_MAX_BYTES + 1];
+	add_failure(failures,
+		    "%s: a call in thread %d had not ended after %s, over the budget on %s of %s; "
+		    "if it has not hung, set allow-gaps=true",
+		    row->function->name, row->open_track->id,
+		    st_format_figure(text, open_ns, report->run->time_unit == ST_TIME_NS),
+		    st_figures[figure].param, budget->text);
+}
+
 /* A budget that judges nothing fails, or else a renamed function would pass for ever. */
-static void judge(const Budget *budget, const GPtrArray *rows, const StReport *report,
-		  GPtrArray *failures, StNotes *notes)
+static void judge(const StGate *gate, const Budget *budget, const GPtrArray *rows,
+		  const StReport *report, GPtrArray *failures, StNotes *notes)
 {
 	const char *param = st_figures[budget->figure].param;
 	const char *problem = misfit(budget, report);
@@ -222,13 +258,18 @@ static void judge(const Budget *budget, const GPtrArray *rows, const StReport *r
 		n_matched++;
 		if (budget->is_for_new && row->baseline)
 			continue;
+		bool is_within =
+			row->figures[budget->figure] == ST_UNKNOWN ||
+			!is_over(budget, row, row->figures[budget->figure], report->baseline);
+		if (is_within && !gate->allows_gaps && !gate->has_end && !report->run->gaps)
+			judge_open_call(budget, row, report, failures);
 		if (why_unjudged(budget, row)) {
 			if (!n_skipped++)
 				skipped = row;
 			continue;
 		}
 		n_judged++;
-		if (is_over(budget, row, report->baseline))
+		if (!is_within)
 			describe_excess(budget, row, report, failures);
 		else if (!untimed && st_figures[budget->figure].is_time &&
 			 row->figures[ST_FIGURE_UNTIMED] > 0)
@@ -270,16 +311,20 @@ static void judge_completeness(const StGate *gate, const StReport *report, GPtrA
 		add_failure(failures,
 			    "the trace has gaps, so its figures may be too low; record it again, "
 			    "or set allow-gaps=true");
-	else if (run->incomplete)
-		add_failure(failures, "the trace's start was overwritten, so its figures may be "
-				      "too low; record all of it, or set allow-gaps=true");
+	for (char **lack = run->incomplete; lack && *lack; lack++)
+		if (!g_str_has_prefix(*lack, ST_GAPS_SENTENCE) && !run->interrupted)
+			add_failure(failures,
+				    "the recording is incomplete (%s), so its figures may be too "
+				    "low; record it again, or set allow-gaps=true",
+				    *lack);
 
 	bool is_relative = false;
 	for (size_t i = 0; i < gate->budgets->len; i++)
 		is_relative |= uses_baseline(&g_array_index(gate->budgets, Budget, i));
 	if (is_relative && report->baseline->has_gaps)
 		add_failure(failures,
-			    "the baseline %s is of a trace with gaps; make it again, or set "
+			    "the baseline %s is of a trace with gaps or an incomplete one; make it "
+			    "again, or set "
 			    "allow-gaps=true",
 			    report->baseline->path);
 }
@@ -302,7 +347,7 @@ GPtrArray *st_gate_judge(const StGate *gate, const StReport *report, StNotes *no
 		Budget budget = g_array_index(gate->budgets, Budget, i);
 		if (budget.is_for_new)
 			budget.whole = st_baseline_whole(report->baseline, budget.figure);
-		judge(&budget, rows, report, failures, notes);
+		judge(gate, &budget, rows, report, failures, notes);
 	}
 	return failures;
 }

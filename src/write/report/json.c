@@ -82,7 +82,8 @@ static void write_row(StOutput *output, const StReport *report, const StRow *row
 		st_output_printf(output, ", \"baseline\": {\"%s\": ", st_figures[0].key);
 		write_number(output, row->baseline[0]);
 		for (StFigure figure = 1; figure < ST_FIGURES; figure++)
-			write_figure(output, row->baseline, figure);
+			if (!st_figure_is_of_states(figure) || row->baseline[figure] != ST_UNKNOWN)
+				write_figure(output, row->baseline, figure);
 		st_output_puts(output, "}");
 	}
 	if (row->callers) {
@@ -123,15 +124,27 @@ static void write_threads(StOutput *output, const StReport *report)
 	st_output_puts(output, "\n  ]");
 }
 
+static void write_list(StOutput *output, char *const *strings, size_t count)
+{
+	st_output_puts(output, "[");
+	for (size_t i = 0; i < count; i++) {
+		st_output_puts(output, i ? ",\n    " : "\n    ");
+		st_output_json(output, strings[i]);
+	}
+	st_output_puts(output, count ? "\n  ]" : "]");
+}
+
 static void write_strings(StOutput *output, const char *key, const GPtrArray *strings)
 {
 	write_key(output, key);
-	st_output_puts(output, "[");
-	for (size_t i = 0; i < strings->len; i++) {
-		st_output_puts(output, i ? ",\n    " : "\n    ");
-		st_output_json(output, strings->pdata[i]);
-	}
-	st_output_puts(output, strings->len ? "\n  ]" : "]");
+	write_list(output, (char **)strings->pdata, strings->len);
+}
+
+static void write_sentences(StOutput *output, const char *key, char **sentences)
+{
+	st_output_printf(output, "  \"%s\": ", key);
+	write_list(output, sentences, sentences ? g_strv_length(sentences) : 0);
+	st_output_puts(output, ",\n");
 }
 
 void st_report_write_json(StOutput *output, const StReport *report)
@@ -145,6 +158,8 @@ void st_report_write_json(StOutput *output, const StReport *report)
 		"  \"gaps\": %" PRIu64 ", \"lost_events\": %" PRIu64 ", \"interrupted\": %s,\n",
 		ST_REPORT_VERSION, st_time_unit_names[run->time_unit], run->first_ns, run->gaps,
 		MIN(run->lost_records, INT64_MAX), run->interrupted ? "true" : "false");
+	write_sentences(output, "incomplete", run->incomplete);
+	write_sentences(output, "filtered", run->filtered);
 	write_section(output, report, report->all, "  ");
 	if (report->threads)
 		write_threads(output, report);

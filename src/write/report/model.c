@@ -17,6 +17,12 @@ const StFigureInfo st_figures[ST_FIGURES] = {
 	[ST_FIGURE_SELF_SAMPLES] = {"self_samples", "self-samples", "Self samples"},
 	[ST_FIGURE_SAMPLED_TOTAL] = {"sampled_total", "sampled-total", "Est. total", true},
 	[ST_FIGURE_SAMPLED_SELF] = {"sampled_self", "sampled-self", "Est. self", true},
+	[ST_FIGURE_RUNNING] = {"running", "running", "Running", true},
+	[ST_FIGURE_BLOCKED] = {"blocked", "blocked", "Blocked", true},
+	[ST_FIGURE_PREEMPTED] = {"preempted", "preempted", "Pre-empted", true},
+	[ST_FIGURE_SELF_RUNNING] = {"self_running", "self-running", "Self running", true},
+	[ST_FIGURE_SELF_BLOCKED] = {"self_blocked", "self-blocked", "Self blocked", true},
+	[ST_FIGURE_SELF_PREEMPTED] = {"self_preempted", "self-preempted", "Self pre-empted", true},
 };
 
 StFigure st_figure_by_param(const char *param)

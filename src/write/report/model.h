@@ -6,7 +6,7 @@
 #include "model/event.h"
 #include "write/report/histogram.h"
 
-/* Those of calls, with those of timed calls in their midst; then those of samples. */
+/* Those of calls, with those of timed calls in their midst; of samples; and of states. */
 typedef enum {
 	ST_FIGURE_CALLS,
 	ST_FIGURE_TOTAL,
@@ -21,8 +21,24 @@ typedef enum {
 	ST_FIGURE_SELF_SAMPLES,
 	ST_FIGURE_SAMPLED_TOTAL,
 	ST_FIGURE_SAMPLED_SELF,
+	ST_FIGURE_RUNNING,
+	ST_FIGURE_BLOCKED,
+	ST_FIGURE_PREEMPTED,
+	ST_FIGURE_SELF_RUNNING,
+	ST_FIGURE_SELF_BLOCKED,
+	ST_FIGURE_SELF_PREEMPTED,
 	ST_FIGURES
 } StFigure;
+
+static inline bool st_figure_is_of_samples(StFigure figure)
+{
+	return figure >= ST_FIGURE_SAMPLES && figure <= ST_FIGURE_SAMPLED_SELF;
+}
+
+static inline bool st_figure_is_of_states(StFigure figure)
+{
+	return figure >= ST_FIGURE_RUNNING;
+}
 
 /* A figure that the trace cannot give. The others are never negative. */
 #define ST_UNKNOWN (-1)
@@ -46,7 +62,12 @@ typedef struct {
 	int64_t figures[ST_FIGURES];
 	int64_t slowest_start_ns;
 	const StTrack *slowest_track; /* NULL if no call was timed. */
-	uint64_t last_sample; /* A sample counts once, however often the function is in it. */
+	uint64_t last_sample;  /* A sample counts once, however often the function is in it. */
+	int64_t n_with_states; /* The calls in which the thread's state is known throughout. */
+	/* The earliest call that was cut and never seen to end, if `open_track` is set. */
+	const StTrack *open_track;
+	int64_t open_start_ns;
+	int64_t innermost_since_ns; /* If it is its thread's innermost call; else INT64_MAX. */
 	bool lacks_period;
 	bool is_approximate;	      /* Its total includes a call that was not timed. */
 	const StFunction *function;   /* NULL for a caller that is not in the trace. */
@@ -84,7 +105,7 @@ typedef struct {
 	const StRun *run;
 	StSection *all;
 	GPtrArray *threads; /* Of StSection, in order; NULL unless `per-thread`. */
-	bool has_many_tracks, has_focus;
+	bool has_many_tracks, has_focus, has_states;
 	StNameForm names;
 	const StBaseline *baseline; /* Or NULL. */
 	GPtrArray *failures;	    /* Of printable text; NULL without budgets. */

@@ -14,7 +14,9 @@ static const StParamSpec params[] = {
 	{"sort", ST_PARAM_CHOICE, "total",
 	 "The order of functions, largest first; `change` is the growth of self time since the "
 	 "baseline.",
-	 "total|self|calls|min|mean|p50|p99|max|samples|self-samples|name|change"},
+	 "total|self|calls|min|mean|p50|p99|max|samples|self-samples|running|blocked|preempted|"
+	 "self-running|"
+	 "self-blocked|self-preempted|name|change"},
 	{"top", ST_PARAM_COUNT, "0", "Show only this many functions; 0 for all."},
 	{"per-thread", ST_PARAM_BOOL, "false", "Report on each thread."},
 	{"focus", ST_PARAM_STRINGS,
@@ -25,7 +27,8 @@ static const StParamSpec params[] = {
 		 "p99=\"50us\"}. A string with a sign is a change from the baseline: \"+10%\", "
 		 "\"+2ms\", \"+0\".",
 	 .fields = st_budget_fields},
-	{"allow-gaps", ST_PARAM_BOOL, "false", "Let budgets pass on a trace that lost events."},
+	{"allow-gaps", ST_PARAM_BOOL, "false",
+	 "Let budgets pass on a recording that is incomplete, or has a call that may have hung."},
 	{0},
 };
 
@@ -147,6 +150,7 @@ static bool finish(StWriter *writer, GError **error)
 		.threads = threads,
 		.has_many_tracks = report->stats.n_tracks > 1,
 		.has_focus = report->focus != NULL,
+		.has_states = report->stats.has_states,
 		.names = st_writer_names(context, is_table ? ST_FOR_TERMINAL : ST_FOR_PROGRAM),
 		.baseline = report->baseline,
 	};

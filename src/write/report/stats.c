@@ -1,5 +1,6 @@
 #include "write/report/stats.h"
 
+#include "write/state-clock.h"
 #include "write/tree.h"
 
 /*
@@ -15,11 +16,15 @@ typedef struct {
 	uint32_t depth, capacity;
 	StSlots pages;
 	StSection section;
+	StStateClock clock; /* In use once `clock.open` is set. */
+	bool is_cutting;    /* It has cut calls, last at `cut_ns`. */
+	int64_t cut_ns;
 } Track;
 
 static void track_clear(Track *track)
 {
 	g_free(track->open);
+	st_state_clock_clear(&track->clock);
 	st_slots_clear(&track->pages);
 	st_section_clear(&track->section);
 }
@@ -128,13 +133,51 @@ static inline void count_call(StStats *stats, StRow *row, const StEvent *leave, 
 	st_histogram_add(&stats->batch, &row->durations, duration_ns);
 }
 
+static void count_states(StRow *row, const StCallStates *states, bool is_recursive)
+{
+	row->n_with_states += states->is_whole;
+	for (StState state = ST_STATE_RUNNING; state < ST_STATES; state++) {
+		unsigned place = state - ST_STATE_RUNNING;
+		add(row, ST_FIGURE_RUNNING + place, is_recursive ? 0 : states->total.ns[state]);
+		add(row, ST_FIGURE_SELF_RUNNING + place, states->self.ns[state]);
+	}
+}
+
+/* Before a call is left or entered, on a track that has had a state. */
+G_GNUC_NO_INLINE static void follow_states(StStats *stats, Track *track, const StEvent *event)
+{
+	StCallStates states = st_state_clock_put(&track->clock, event);
+	stats->has_states = true;
+	if (event->kind != ST_EVENT_LEAVE)
+		return;
+	bool is_recursive = !track->open[track->depth - 1];
+	count_states(row_of(&stats->all, event->function), &states, is_recursive);
+	if (stats->per_thread)
+		count_states(row_of(&track->section, event->function), &states, is_recursive);
+}
+
+G_GNUC_NO_INLINE static void note_cut(Track *track, StRow *row, const StEvent *event)
+{
+	bool is_innermost = !track->is_cutting || track->cut_ns != event->time_ns;
+	track->is_cutting = true;
+	track->cut_ns = event->time_ns;
+	if (row->open_track && row->open_start_ns <= event->start_ns)
+		return;
+	row->open_track = event->track;
+	row->open_start_ns = event->start_ns;
+	row->innermost_since_ns = is_innermost ? event->time_ns : INT64_MAX;
+}
+
 static inline void leave(StStats *stats, Track *track, const StEvent *event)
 {
 	uint64_t *word = track->open[--track->depth];
 	int64_t total_ns = word ? event->time_ns - event->start_ns : 0;
 	if (word)
 		*word = (*word + total_ns) & ~IS_OPEN;
-	count_call(stats, row_of(&stats->all, event->function), event, total_ns);
+	StRow *row = row_of(&stats->all, event->function);
+	count_call(stats, row, event, total_ns);
+	if (G_UNLIKELY(event->end == ST_CUT))
+		note_cut(track, row, event);
 	if (stats->per_thread)
 		count_call(stats, row_of(&track->section, event->function), event, total_ns);
 }
@@ -165,21 +208,32 @@ void st_stats_put(StStats *stats, const StEvent *event)
 			return;
 		track = add_track(stats, event->track);
 	}
+	if (G_UNLIKELY(track->clock.open || event->kind == ST_EVENT_STATE))
+		follow_states(stats, track, event);
 
-	if (event->kind == ST_EVENT_ENTER) {
+	switch (event->kind) {
+	case ST_EVENT_ENTER:
 		prefetch_row(&stats->all, event->function);
 		enter(track, event->function);
-	} else if (G_LIKELY(event->kind == ST_EVENT_LEAVE)) {
+		break;
+	case ST_EVENT_LEAVE:
 		leave(stats, track, event);
-	} else if (event->kind == ST_EVENT_SAMPLE) {
+		break;
+	case ST_EVENT_ENCLOSE:
+		enclose(stats, track, event->function);
+		break;
+	case ST_EVENT_SAMPLE:
 		count_sample(&stats->all, event, ++stats->n_sample_events);
 		if (stats->per_thread)
 			count_sample(&track->section, event, stats->n_sample_events);
-	} else if (event->kind == ST_EVENT_ENCLOSE) {
-		enclose(stats, track, event->function);
-	} else if (event->kind == ST_EVENT_GAP) {
+		break;
+	case ST_EVENT_GAP:
 		st_slots_clear(&track->pages);
 		start_pages(track);
+		break;
+	case ST_EVENT_MARK:
+	case ST_EVENT_STATE:
+		break;
 	}
 }
 
@@ -213,6 +267,8 @@ static void finish_row(void *data, void *unused G_GNUC_UNUSED)
 	} else {
 		forget(row, ST_FIGURE_MIN, ST_FIGURE_P99);
 	}
+	if (!row->n_with_states || row->n_with_states < figures[ST_FIGURE_CALLS])
+		forget(row, ST_FIGURE_RUNNING, ST_FIGURE_SELF_PREEMPTED);
 	if (!figures[ST_FIGURE_CALLS])
 		forget(row, ST_FIGURE_CALLS, ST_FIGURE_UNTIMED);
 	if (!figures[ST_FIGURE_SAMPLES])

@@ -6,7 +6,7 @@
 typedef struct {
 	StSection all;
 	StSlots tracks;
-	bool per_thread;
+	bool per_thread, has_states;
 	uint32_t n_tracks; /* With calls or samples. */
 	uint64_t n_sample_events;
 	StHistogramBatch batch;

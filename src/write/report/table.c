@@ -37,8 +37,7 @@ static void format_value(const Table *table, const StRow *row, StFigure figure, 
 		row->is_approximate && (figure == ST_FIGURE_TOTAL || figure == ST_FIGURE_SELF);
 	/* Samples beside a count of instructions have real periods; a counted record has none. */
 	StTimeUnit unit = table->report->run->time_unit;
-	bool is_ns =
-		figure >= ST_FIGURE_SAMPLED_TOTAL ? unit != ST_TIME_RECORDS : unit == ST_TIME_NS;
+	bool is_ns = st_figure_is_of_samples(figure) ? unit != ST_TIME_RECORDS : unit == ST_TIME_NS;
 	*cell = '~';
 	st_format_figure(cell + is_marked, row->figures[figure],
 			 st_figures[figure].is_time && is_ns);
@@ -143,6 +142,9 @@ static void write_rows(const Table *table, const GPtrArray *rows, const Column *
 
 static const Column plain_columns[] = {
 	{VALUE, ST_FIGURE_TOTAL},	 {VALUE, ST_FIGURE_SELF},
+	{VALUE, ST_FIGURE_RUNNING},	 {VALUE, ST_FIGURE_BLOCKED},
+	{VALUE, ST_FIGURE_PREEMPTED},	 {VALUE, ST_FIGURE_SELF_RUNNING},
+	{VALUE, ST_FIGURE_SELF_BLOCKED}, {VALUE, ST_FIGURE_SELF_PREEMPTED},
 	{VALUE, ST_FIGURE_CALLS},	 {VALUE, ST_FIGURE_UNTIMED},
 	{VALUE, ST_FIGURE_MIN},		 {VALUE, ST_FIGURE_MEAN},
 	{VALUE, ST_FIGURE_P50},		 {VALUE, ST_FIGURE_P99},
@@ -156,6 +158,7 @@ static const Column plain_columns[] = {
 static const Column compared_columns[] = {
 	{VALUE, ST_FIGURE_TOTAL},	  {CHANGE, ST_FIGURE_TOTAL},
 	{VALUE, ST_FIGURE_SELF},	  {CHANGE, ST_FIGURE_SELF},
+	{VALUE, ST_FIGURE_RUNNING},	  {CHANGE, ST_FIGURE_RUNNING},
 	{VALUE, ST_FIGURE_CALLS},	  {CHANGE, ST_FIGURE_CALLS},
 	{VALUE, ST_FIGURE_UNTIMED},	  {VALUE, ST_FIGURE_P50},
 	{CHANGE, ST_FIGURE_P50},	  {VALUE, ST_FIGURE_P99},
@@ -231,8 +234,11 @@ static void write_summary(StOutput *output, const StReport *report)
 		st_output_printf(output,
 				 "The trace has %" PRIu64 " gap%s: figures may be too low.\n",
 				 PLURAL(run->gaps));
-	if (run->interrupted)
-		st_output_puts(output, "The run was interrupted before the end of the trace.\n");
+	g_auto(GStrv) caveats = st_run_list_caveats_but_gaps(run);
+	for (char **caveat = caveats; *caveat; caveat++) {
+		write_printable(output, *caveat);
+		st_output_puts(output, ".\n");
+	}
 }
 
 static void write_rates(StOutput *output, const StBaseline *baseline)

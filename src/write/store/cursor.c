@@ -177,7 +177,6 @@ static inline const StEvent *next_event(StCursor *cursor)
 	case ST_EVENT_SAMPLE:
 	case ST_EVENT_MARK:
 	case ST_EVENT_STATE:
-	case ST_EVENT_WAKE:
 		break;
 	}
 	return event;

@@ -240,7 +240,6 @@ static inline void put_on_shelf(StStore *store, StShelf *shelf, const StEvent *e
 	case ST_EVENT_SAMPLE:
 	case ST_EVENT_MARK:
 	case ST_EVENT_STATE:
-	case ST_EVENT_WAKE:
 		break;
 	}
 	pack(store, shelf, event, form);

@@ -24,7 +24,6 @@ static inline int64_t st_sweep_time_of(const StEvent *event)
 	case ST_EVENT_SAMPLE:
 	case ST_EVENT_MARK:
 	case ST_EVENT_STATE:
-	case ST_EVENT_WAKE:
 		break;
 	}
 	return event->time_ns;

@@ -164,9 +164,9 @@ static void put_remarks(StLayout *layout, const char **separator, StHow begin, S
 		[ST_TAIL_CALL] = "tail-called",	  [ST_CUT] = "entry cut",
 		[ST_SAMPLED] = "entry sampled",
 	};
-	const char *remarks[] = {begins[begin], end == ST_INFERRED ? "exit inferred"
-						: end		   ? st_how_names[end]
-								   : NULL};
+	const char *remarks[] = {begins[begin], end ? st_how_names[end] : NULL};
+	if (end == ST_INFERRED)
+		remarks[1] = "exit inferred";
 	for (size_t i = 0; i < G_N_ELEMENTS(remarks); i++) {
 		if (!remarks[i])
 			continue;
@@ -366,6 +366,28 @@ static void put_gap(StLayout *layout, Track *track, const StEvent *event)
 	track->trail.n_cut = 0;
 }
 
+static void put_wait(StLayout *layout, Track *track, const StEvent *event)
+{
+	/* A wait that ends in no known state may have gone on. */
+	bool is_cut = event->state == ST_STATE_UNKNOWN && !event->peer;
+	st_columns_put(&layout->columns, &track->left, &event->time_ns, is_cut ? '>' : ' ',
+		       event->time_ns - event->start_ns, event->depth);
+	g_autofree char *text = st_event_describe_wait(event);
+	open_comment(layout);
+	put_text(layout, text);
+	close_comment(layout);
+}
+
+static void put_late_caller(StLayout *layout, Track *track, const StEvent *event)
+{
+	st_columns_put(&layout->columns, &track->left, &event->time_ns, 0, 0, 0);
+	open_comment(layout);
+	st_output_puts(layout->out, "the calls above ran inside ");
+	put_text(layout, st_function_name(event->function, layout->names));
+	close_comment(layout);
+	st_trail_push(&track->trail, event);
+}
+
 void st_layout_put(StLayout *layout, const StLine *line)
 {
 	const StEvent *event = &line->event;
@@ -375,21 +397,28 @@ void st_layout_put(StLayout *layout, const StLine *line)
 	if (G_UNLIKELY(track->left.name != line->track_name))
 		st_columns_introduce(&layout->columns, &track->left, event, line->track_name);
 
-	if (event->kind == ST_EVENT_ENTER) {
+	switch (event->kind) {
+	case ST_EVENT_ENTER:
 		put_entry(layout, track, line);
-	} else if (event->kind == ST_EVENT_LEAVE) {
+		break;
+	case ST_EVENT_LEAVE:
 		put_exit(layout, track, event);
-	} else if (event->kind == ST_EVENT_ENCLOSE) {
-		st_columns_put(&layout->columns, &track->left, &event->time_ns, 0, 0, 0);
-		open_comment(layout);
-		st_output_puts(layout->out, "the calls above ran inside ");
-		put_text(layout, st_function_name(event->function, layout->names));
-		close_comment(layout);
-		st_trail_push(&track->trail, event);
-	} else {
-		(event->kind == ST_EVENT_MARK  ? put_mark
-		 : event->kind == ST_EVENT_GAP ? put_gap
-					       : put_sample)(layout, track, event);
+		break;
+	case ST_EVENT_ENCLOSE:
+		put_late_caller(layout, track, event);
+		break;
+	case ST_EVENT_SAMPLE:
+		put_sample(layout, track, event);
+		break;
+	case ST_EVENT_MARK:
+		put_mark(layout, track, event);
+		break;
+	case ST_EVENT_GAP:
+		put_gap(layout, track, event);
+		break;
+	case ST_EVENT_STATE:
+		put_wait(layout, track, event);
+		break;
 	}
 }
 
@@ -410,5 +439,11 @@ void st_layout_finish(StLayout *layout)
 			st_output_puts(layout->out, "#   ");
 			put_frame(layout, k, &track->trail.frames[track->trail.n_cut - 1 - k]);
 		}
+	}
+	g_auto(GStrv) caveats = st_run_list_caveats_but_gaps(layout->columns.run);
+	for (char **caveat = caveats; *caveat; caveat++) {
+		st_output_puts(layout->out, caveat == caveats ? "\n# " : "# ");
+		put_text(layout, *caveat);
+		st_output_puts(layout->out, ".\n");
 	}
 }

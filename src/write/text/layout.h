@@ -1,4 +1,4 @@
-/* The layout of the call trace. docs/text.md describes it. */
+/* Prints the lines of the call trace, which docs/outputs.md describes. */
 #pragma once
 
 #include "write/writer.h"

@@ -21,6 +21,7 @@ typedef struct {
 	StStage *fold;
 	StLayout *layout;
 	StOutput *out;
+	int64_t min_wait_ns;
 
 	StSlots undecided; /* For each track, a Waiting or NULL. */
 	size_t head, tail;
@@ -89,6 +90,10 @@ static void put_line(StConsumer *consumer, const StEvent *event)
 static void put(StConsumer *consumer, const StEvent *event)
 {
 	Text *text = (Text *)consumer;
+	/* Of a thread's states only the waits have a line. */
+	if (G_UNLIKELY(event->kind == ST_EVENT_STATE) &&
+	    (!st_event_ends_wait(event) || event->time_ns - event->start_ns < text->min_wait_ns))
+		return;
 	/* Where selection has dropped no frame, the layout's own stack serves, and calls can fold.
 	 */
 	StEvent plain;
@@ -135,6 +140,7 @@ static StWriter *text_open(const StWriterContext *context, GError **error G_GNUC
 	text->writer.consumer.put = put;
 	text->lines.put = put_line;
 	text->out = context->output;
+	text->min_wait_ns = st_params_int(context->params, "min-duration");
 	text->layout = st_layout_new(context);
 	if (st_params_bool(context->params, "group"))
 		text->store = st_store_new(g_get_tmp_dir(), (StStoreUses){0});
@@ -181,7 +187,8 @@ const StWriterClass st_text_writer = {
 	.name = "text",
 	.description = "Write an indented call trace",
 	.help = "Prints each call with its duration and thread, indented by depth, with other "
-		"events and gaps in place. A duration that was not measured has > (at least) or ~ "
+		"events, waits and gaps in place. A duration that was not measured has > (at "
+		"least) or ~ "
 		"(about) before it.",
 	.params = params,
 	.has_backtraces = true,

@@ -95,26 +95,35 @@ static bool put_with_values(TaskFile *file, const StEvent *event, unsigned type)
 	return address;
 }
 
-/* uftrace makes calls of its own out of a pair of events. Returns false for any other function. */
-static bool put_off_cpu(TaskFile *file, const StEvent *event)
+/* uftrace makes calls of its own out of a pair of events. */
+static void put_switch(TaskFile *file, int64_t time_ns, uint32_t depth, StState state)
 {
-	const char *name = event->function->name;
-	bool is_preempted = g_str_equal(name, ST_UFTRACE_PREEMPTED_NAME);
-	if (!is_preempted && !g_str_equal(name, ST_UFTRACE_SCHEDULE_NAME))
-		return false;
-	put_record(file, event->time_ns, ST_UFTRACE_EVENT, event->depth,
-		   event->kind == ST_EVENT_LEAVE ? ST_UFTRACE_SCHED_IN
-		   : is_preempted		 ? ST_UFTRACE_PREEMPTED
-						 : ST_UFTRACE_SCHED_OUT);
-	return true;
+	unsigned out = state == ST_STATE_PREEMPTED ? ST_UFTRACE_PREEMPTED : ST_UFTRACE_SCHED_OUT;
+	put_record(file, time_ns, ST_UFTRACE_EVENT, depth,
+		   state == ST_STATE_RUNNING ? ST_UFTRACE_SCHED_IN : out);
+}
+
+static void put_wait_call(TaskFile *file, const StEvent *event)
+{
+	bool is_preempted = g_str_equal(event->function->name, ST_UFTRACE_PREEMPTED_NAME);
+	StState state = is_preempted ? ST_STATE_PREEMPTED : ST_STATE_BLOCKED;
+	put_switch(file, event->time_ns, event->depth,
+		   event->kind == ST_EVENT_ENTER ? state : ST_STATE_RUNNING);
+}
+
+static void put_wait(TaskFile *file, const StEvent *event)
+{
+	if (event->depth >= ST_UFTRACE_DEPTHS)
+		return;
+	put_switch(file, event->start_ns, event->depth, event->past_state);
+	put_switch(file, event->time_ns, event->depth, ST_STATE_RUNNING);
 }
 
 static void put_entry_or_exit(TaskFile *file, const StEvent *event, unsigned type)
 {
-	if (G_UNLIKELY(event->call_kind == ST_CALL_WAIT) && event->depth &&
-	    put_off_cpu(file, event))
-		return;
-	if (G_LIKELY(!event->n_args) || !put_with_values(file, event, type))
+	if (G_UNLIKELY(event->call_kind == ST_CALL_WAIT) && event->depth)
+		put_wait_call(file, event);
+	else if (G_LIKELY(!event->n_args) || !put_with_values(file, event, type))
 		put_record(file, event->time_ns, type, event->depth,
 			   st_modules_address(file->records->modules, event->function));
 }
@@ -181,14 +190,27 @@ static bool follow_exit(TaskFile *file, const StEvent *event)
 static void put_task_event(StConsumer *consumer, const StEvent *event)
 {
 	TaskFile *file = (TaskFile *)consumer;
-	if (G_UNLIKELY(file->has_exited) && follow_exit(file, event))
+	if (G_UNLIKELY(file->has_exited) &&
+	    (event->kind == ST_EVENT_STATE || follow_exit(file, event)))
 		return;
-	if (event->kind == ST_EVENT_MARK)
-		put_mark(file, event);
-	else if (event->kind == ST_EVENT_GAP)
-		put_gap(file, event->start_ns);
-	else
+	switch (event->kind) {
+	case ST_EVENT_ENTER:
+	case ST_EVENT_LEAVE:
 		put_call(file, event);
+		break;
+	case ST_EVENT_MARK:
+		put_mark(file, event);
+		break;
+	case ST_EVENT_GAP:
+		put_gap(file, event->start_ns);
+		break;
+	case ST_EVENT_STATE:
+		put_wait(file, event);
+		break;
+	case ST_EVENT_ENCLOSE:
+	case ST_EVENT_SAMPLE:
+		g_assert_not_reached();
+	}
 }
 
 static void put_rename(StRecords *records, const StEvent *mark, GError **error)

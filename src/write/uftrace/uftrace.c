@@ -4,6 +4,8 @@
 #include "write/names.h"
 #include "write/uftrace/records.h"
 
+#define MAX_INFO_BYTES 1000
+
 enum {
 	FEATURE_TASKS = 1 << 1,
 	FEATURE_RELATIVE = 1 << 5,
@@ -31,7 +33,9 @@ typedef struct {
 static void put(StConsumer *consumer, const StEvent *event)
 {
 	Uftrace *uftrace = (Uftrace *)consumer;
-	if (G_UNLIKELY(uftrace->writer.error))
+	/* uftrace shows no event outside a call. */
+	if (G_UNLIKELY(uftrace->writer.error) ||
+	    (event->kind == ST_EVENT_STATE && (!event->depth || !st_event_ends_wait(event))))
 		return;
 	/* Times are unsigned, and uftrace takes 0 for none. Callers learnt late begin earlier. */
 	if (G_UNLIKELY(!st_store_borrow_tracks(uftrace->store)->len) &&
@@ -102,6 +106,13 @@ static bool write_info(Uftrace *uftrace, const GPtrArray *tracks, GError **error
 	if (unit != ST_TIME_NS)
 		g_string_append_printf(info, " (no clock: nanoseconds are %s)",
 				       st_time_unit_names[unit]);
+	/* `uftrace info` shows this line, which must be a short one. */
+	g_auto(GStrv) caveats = st_run_list_caveats_but_gaps(uftrace->context.run);
+	for (char **caveat = caveats; *caveat && info->len < MAX_INFO_BYTES; caveat++) {
+		g_autofree char *printable = st_text_printable(*caveat);
+		g_string_append_printf(info, " (%.*s)", MAX_INFO_BYTES,
+				       g_strdelimit(printable, "\"\\", '\''));
+	}
 	g_string_append_printf(
 		info, "\ntaskinfo:lines=2\ntaskinfo:nr_tid=%u\ntaskinfo:tids=", tracks->len);
 	for (size_t i = 0; i < tracks->len; i++)

@@ -138,7 +138,6 @@ static void count_on_track(StCutter *cutter, const StEvent *event)
 	case ST_EVENT_SAMPLE:
 	case ST_EVENT_GAP:
 	case ST_EVENT_STATE:
-	case ST_EVENT_WAKE:
 		break;
 	}
 }

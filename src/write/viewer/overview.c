@@ -79,12 +79,22 @@ void st_overview_put(StOverview *overview, const StEvent *event)
 	if (event->kind == ST_EVENT_LEAVE && event->depth)
 		return;
 	Row *row = *(Row **)st_slots_peek(&overview->track_rows, event->track->index);
-	if (event->kind == ST_EVENT_LEAVE)
+	switch (event->kind) {
+	case ST_EVENT_LEAVE:
 		fill(overview, row->in_call, event);
-	else if (event->kind == ST_EVENT_GAP)
+		break;
+	case ST_EVENT_GAP:
 		fill(overview, row->in_gap, event);
-	else
+		break;
+	case ST_EVENT_ENTER:
+	case ST_EVENT_ENCLOSE:
+	case ST_EVENT_MARK:
 		row->counts[column(overview, event->start_ns)]++;
+		break;
+	case ST_EVENT_SAMPLE:
+	case ST_EVENT_STATE:
+		break;
+	}
 }
 
 static const char *state_letter(const Row *row, size_t column)

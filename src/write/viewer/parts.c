@@ -21,6 +21,8 @@ typedef struct {
 	uint32_t n_resumed;
 	StEvent gap; /* The last one. */
 	void *gap_borrowed;
+	StState state; /* The thread's, since `state_ns`. */
+	int64_t state_ns;
 	bool is_active;
 } Track;
 
@@ -153,6 +155,18 @@ static void put_gap(Parts *parts, Track *track, const StEvent *event)
 	emit_gap(parts, track);
 }
 
+/* What lies in this part of the state that `event` ends. */
+static void put_state(Parts *parts, Track *track, StEvent *event)
+{
+	event->start_ns = CLAMP(parts->span.begin_ns, event->start_ns, event->time_ns);
+	if (event->wake_ns < parts->span.begin_ns)
+		event->peer = NULL;
+	if (event->past_state)
+		emit(parts, event);
+	track->state = event->state;
+	track->state_ns = event->time_ns;
+}
+
 static void put_on_track(Parts *parts, Track *track, StEvent *event)
 {
 	switch (event->kind) {
@@ -174,9 +188,10 @@ static void put_on_track(Parts *parts, Track *track, StEvent *event)
 		event->depth = track->open->len;
 		emit(parts, event);
 		break;
-	case ST_EVENT_SAMPLE:
 	case ST_EVENT_STATE:
-	case ST_EVENT_WAKE:
+		put_state(parts, track, event);
+		return;
+	case ST_EVENT_SAMPLE:
 		return;
 	}
 	st_overview_put(parts->overview, event);
@@ -204,6 +219,12 @@ static void end_tracks(Parts *parts)
 			resume_next(parts, track, parts->span.end_ns);
 			carry(parts, track);
 		}
+		if (track->state)
+			put_state(parts, track,
+				  &(StEvent){ST_EVENT_STATE, .track = track->track,
+					     .time_ns = MAX(parts->span.end_ns, track->state_ns),
+					     .start_ns = track->state_ns, .state = track->state,
+					     .past_state = track->state});
 		track->is_active = track->carried->len ||
 				   (track->gap_borrowed && track->gap.time_ns > parts->span.end_ns);
 		if (track->is_active)

@@ -1,0 +1,142 @@
+#include "convert/writer-thread.h"
+
+#include <stdatomic.h>
+
+#include "base/arena.h"
+#include "base/relay.h"
+
+#define BUFFER_EVENTS 2048
+#define BUFFER_BYTES (128 << 10)
+#define HEAD_BYTES offsetof(StEvent, args)
+
+/* Only the head of a plain entry or exit is copied. Any other event is kept whole in `arena`. */
+typedef union {
+	char head[HEAD_BYTES];
+	struct {
+		uint8_t tag; /* Where a head has its kind. */
+		const StEvent *whole;
+	};
+} Slot;
+
+#define WHOLE UINT8_MAX
+
+typedef struct {
+	Slot *slots;
+	size_t count;
+	StArena arena;
+} Buffer;
+
+struct StWriterThread {
+	StConsumer consumer;
+	Slot *at, *end; /* The free part of the buffer that is being filled. */
+	Buffer *filling;
+	StRelay *relay;
+	Buffer buffers[ST_RELAY_BUFFERS];
+	StWriter *writer;
+	const StOutput *output;
+	atomic_bool has_trouble;
+};
+
+static void write_buffer(StConsumer *writer, const Buffer *buffer)
+{
+	StEvent plain = {0};
+	for (const Slot *slot = buffer->slots, *end = slot + buffer->count; slot < end; slot++) {
+		/* The other thread's processor has these lines. */
+		__builtin_prefetch(slot + 16);
+		if (G_UNLIKELY(slot->tag == WHOLE)) {
+			st_event_put(writer, slot->whole);
+		} else {
+			memcpy(&plain, slot->head, HEAD_BYTES);
+			st_event_put(writer, &plain);
+		}
+	}
+}
+
+static void work(StRelay *relay, void *data)
+{
+	StWriterThread *thread = data;
+	for (int place; (place = st_relay_to_use(relay)) >= 0; st_relay_give_back(relay)) {
+		write_buffer(&thread->writer->consumer, &thread->buffers[place]);
+		if (thread->writer->error || (thread->output && thread->output->error_number))
+			thread->has_trouble = true;
+	}
+}
+
+static void take_buffer(StWriterThread *thread)
+{
+	Buffer *buffer = thread->filling = &thread->buffers[st_relay_to_fill(thread->relay)];
+	if (!buffer->slots)
+		buffer->slots = g_new(Slot, BUFFER_EVENTS);
+	st_arena_empty(&buffer->arena);
+	thread->at = buffer->slots;
+	thread->end = buffer->slots + BUFFER_EVENTS;
+}
+
+G_GNUC_NO_INLINE static void pass_buffer(StWriterThread *thread)
+{
+	thread->filling->count = thread->at - thread->filling->slots;
+	st_relay_pass(thread->relay);
+	take_buffer(thread);
+}
+
+G_GNUC_NO_INLINE static void keep_whole(StWriterThread *thread, Slot *slot, const StEvent *event)
+{
+	StArena *arena = &thread->filling->arena;
+	StEvent *copy = st_arena_copy(arena, event, sizeof(*event));
+	st_event_move_borrowed(copy, st_arena_take(arena, st_event_borrowed_bytes(event)));
+	*slot = (Slot){.tag = WHOLE, .whole = copy};
+	if (arena->used_bytes >= BUFFER_BYTES)
+		thread->end = thread->at;
+}
+
+static void put(StConsumer *consumer, const StEvent *event)
+{
+	StWriterThread *thread = (StWriterThread *)consumer;
+	Slot *slot = thread->at++;
+	__builtin_prefetch(slot + 16, 1);
+	if (G_LIKELY(st_event_is_plain(event)))
+		memcpy(slot->head, event, HEAD_BYTES);
+	else
+		keep_whole(thread, slot, event);
+	if (G_UNLIKELY(thread->at == thread->end))
+		pass_buffer(thread);
+}
+
+StWriterThread *st_writer_thread_new(StWriter *writer, const StOutput *output)
+{
+	StWriterThread *thread = g_new(StWriterThread, 1);
+	*thread = (StWriterThread){{put}, .writer = writer, .output = output};
+	thread->relay = st_relay_new(work, thread);
+	if (thread->relay)
+		take_buffer(thread);
+	else
+		g_clear_pointer(&thread, g_free);
+	return thread;
+}
+
+void st_writer_thread_free(StWriterThread *thread)
+{
+	st_relay_free(thread->relay);
+	for (size_t i = 0; i < ST_RELAY_BUFFERS; i++) {
+		g_free(thread->buffers[i].slots);
+		st_arena_clear(&thread->buffers[i].arena);
+	}
+	g_free(thread);
+}
+
+StConsumer *st_writer_thread_borrow_consumer(StWriterThread *thread)
+{
+	return &thread->consumer;
+}
+
+void st_writer_thread_wait(StWriterThread *thread)
+{
+	if (thread->at > thread->filling->slots)
+		pass_buffer(thread);
+	st_relay_drain(thread->relay);
+}
+
+bool st_writer_thread_has_trouble(StWriterThread *thread)
+{
+	return thread->has_trouble;
+}

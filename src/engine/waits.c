@@ -1,0 +1,209 @@
+#include "engine/waits.h"
+
+#include "engine/stack.h"
+
+/* Two clocks may put a thread's last record this long after it has left its CPU. */
+#define SKEW_NS 20000
+#define MAX_HELD 8
+
+typedef struct {
+	StThread *thread; /* NULL if it is unknown, or no thread. */
+	int64_t time_ns;
+	bool has_come;
+	const char *cause;
+	uint64_t object;
+} Wake;
+
+/* `wake` ended the state before this one. */
+typedef struct {
+	int64_t time_ns;
+	StState state;
+	Wake wake;
+} Change;
+
+typedef struct StWaitState {
+	StState state; /* As the last event gave it. */
+	int64_t since_ns;
+	Change held[MAX_HELD];
+	size_t n_held;
+	Wake wake; /* The scheduler's, for the present wait. */
+
+	/* The lock that it waits for, if `lock.cause` is set. */
+	Wake lock;
+	int64_t lock_since_ns;
+	/* Its states are from a tracer that reports every loss. */
+	bool is_complete;
+} StWaitState;
+
+static StState latest_state(const StWaitState *waits)
+{
+	return waits->n_held ? waits->held[waits->n_held - 1].state : waits->state;
+}
+
+static void emit(StThread *thread, const Change *change)
+{
+	StWaitState *waits = thread->waits;
+	int64_t time_ns = st_stack_advance(thread, change->time_ns);
+	const StOpenCall *top = st_stack_top(thread);
+	StEvent event = {
+		.kind = ST_EVENT_STATE,
+		.call_kind = top ? top->kind : ST_CALL_FUNCTION,
+		.state = change->state,
+		.past_state = waits->state,
+		.start_ns = waits->state ? waits->since_ns : time_ns,
+	};
+	/* The lock that it waited for says more than the scheduler's wake-up. */
+	const Wake *wake = waits->lock.cause ? &waits->lock : &change->wake;
+	const Wake *waker = wake->thread ? wake : &change->wake;
+	StArg lock = {"object", ST_ARG_HEX, .bits = wake->object};
+	if (waits->state == ST_STATE_BLOCKED) {
+		event.name = wake->cause;
+		event.args = &lock;
+		event.n_args = wake->object != 0;
+		event.wake_ns =
+			waker->has_come ? CLAMP(waker->time_ns, event.start_ns, time_ns) : time_ns;
+	}
+	if (waits->state == ST_STATE_BLOCKED && waker->thread) {
+		if (!waker->thread->track.id)
+			st_world_assign_ids(waker->thread);
+		event.peer = &waker->thread->track;
+		event.count = ++thread->engine->n_wakes;
+	}
+	waits->state = change->state;
+	waits->since_ns = time_ns;
+	st_stack_put(thread, &event);
+}
+
+/* Puts the events of the first `count` changes that are held. */
+static void release(StThread *thread, size_t count)
+{
+	StWaitState *waits = thread->waits;
+	for (size_t i = 0; i < count; i++)
+		emit(thread, &waits->held[i]);
+	waits->n_held -= count;
+	memmove(waits->held, waits->held + count, waits->n_held * sizeof(Change));
+	thread->is_away = waits->n_held || waits->lock.cause;
+}
+
+static void end_lock_wait(StThread *thread)
+{
+	StWaitState *waits = thread->waits;
+	release(thread, waits->n_held - st_state_is_off_cpu(latest_state(waits)));
+	waits->lock = (Wake){0};
+	thread->is_away = waits->n_held;
+}
+
+/* A long wait for a lock may be pre-empted often. Those changes need no waker, and go first. */
+static void change_state(StThread *thread, StState state, int64_t time_ns)
+{
+	StWaitState *waits = thread->waits;
+	if (state == latest_state(waits))
+		return;
+	if (waits->n_held == MAX_HELD)
+		release(thread, MAX_HELD / 2);
+	waits->held[waits->n_held++] = (Change){time_ns, state, waits->wake};
+	waits->wake = (Wake){0};
+	release(thread, waits->lock.cause ? 0 : waits->n_held - st_state_is_off_cpu(state));
+}
+
+static Wake read_wake(StThread *thread, const StRecord *record)
+{
+	StEngine *engine = thread->engine;
+	Wake wake = {
+		.time_ns = st_time_clamp(record->time_ns) -
+			   (int64_t)MIN(record->duration_ns, ST_TIME_LIMIT_NS),
+		.has_come = !record->object || record->duration_ns,
+		.object = record->object,
+	};
+	if (record->name && *record->name)
+		wake.cause = st_symbols_keep(engine->symbols, record->name);
+	StRecord ids = {ST_RECORD(record->kind, 0, record->waker_pid, record->waker_tid, 0)};
+	if (record->waker_tid > 0)
+		wake.thread = st_world_thread_by_tid(engine, thread->key.recording, &ids);
+	return wake;
+}
+
+static void put_wake(StThread *thread, const StRecord *record)
+{
+	StWaitState *waits = thread->waits;
+	Wake wake = read_wake(thread, record);
+	if (!waits->lock.cause || record->object != waits->lock.object) {
+		if (latest_state(waits) == ST_STATE_BLOCKED)
+			waits->wake = wake;
+		return;
+	}
+
+	wake.cause = waits->lock.cause;
+	waits->lock = wake;
+	/* With no context switches, the wait for the lock is all that is known of its state. */
+	if (!waits->state && !waits->n_held) {
+		change_state(thread, ST_STATE_BLOCKED, waits->lock_since_ns);
+		change_state(thread, ST_STATE_UNKNOWN, record->time_ns);
+	} else if (st_state_is_off_cpu(latest_state(waits))) {
+		st_waits_see(thread, record);
+	}
+	end_lock_wait(thread);
+}
+
+static void put_wait(StThread *thread, const StRecord *record)
+{
+	StWaitState *waits = thread->waits;
+	if (thread->is_away)
+		st_waits_see(thread, record);
+	end_lock_wait(thread);
+	if (!record->object)
+		return;
+	const char *cause = record->name && *record->name ? record->name : "lock";
+	waits->lock = (Wake){.cause = st_symbols_keep(thread->engine->symbols, cause),
+			     .object = record->object};
+	waits->lock_since_ns = record->time_ns;
+	thread->is_away = true;
+}
+
+void st_waits_put(StThread *thread, const StFeed *feed, const StRecord *record)
+{
+	if (!thread->waits)
+		thread->waits = g_new0(StWaitState, 1);
+	if (record->kind == ST_RECORD_WAIT) {
+		put_wait(thread, record);
+	} else if (record->kind == ST_RECORD_WAKE) {
+		put_wake(thread, record);
+	} else {
+		thread->waits->is_complete = feed->info.is_companion && !feed->info.advice;
+		change_state(thread, record->state, st_time_clamp(record->time_ns));
+	}
+}
+
+void st_waits_see(StThread *thread, const StRecord *record)
+{
+	StWaitState *waits = thread->waits;
+	int64_t time_ns = st_time_clamp(record->time_ns);
+	Change *left = waits->n_held ? &waits->held[waits->n_held - 1] : NULL;
+	if (left && st_state_is_off_cpu(left->state) && time_ns > left->time_ns + SKEW_NS) {
+		/*
+		 * It runs, though no record said so. That record may come a moment later, from
+		 * another clock or behind a sample. Otherwise it is lost, and the wait's length
+		 * too.
+		 */
+		const StOpenCall *top = st_stack_top(thread);
+		bool comes_later = waits->is_complete || record->kind == ST_RECORD_SAMPLE ||
+				   (top && top->kind == ST_CALL_WAIT);
+		if (!comes_later)
+			left->state = ST_STATE_UNKNOWN;
+		change_state(thread, ST_STATE_RUNNING, time_ns);
+	}
+	/* The events of its track must stay in order, so what is over can wait no longer. */
+	release(thread, waits->n_held - st_state_is_off_cpu(latest_state(waits)));
+}
+
+void st_waits_forget(StThread *thread, int64_t time_ns)
+{
+	if (!thread->waits)
+		return;
+	/* A wait that never ends is what a user who looks for a deadlock wants to see. */
+	StWaitState *waits = thread->waits;
+	if (waits->lock.cause && !waits->state && !waits->n_held)
+		change_state(thread, ST_STATE_BLOCKED, waits->lock_since_ns);
+	change_state(thread, ST_STATE_UNKNOWN, time_ns);
+	end_lock_wait(thread);
+}
