@@ -16,22 +16,28 @@ void st_lines_clear(StLines *lines)
 	g_clear_pointer(&lines->input, st_input_free);
 }
 
-/* Removes ESC [ ... m, and the ESC [ K that grep puts after it. */
-static char *remove_colours(char *line)
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+/* Removes ESC [ ... m and the ESC [ K that grep puts after it, and mends a web page's blanks. */
+static void clean(char *line)
 {
-	char *kept = strchr(line, '\033');
+	char *kept = strpbrk(line, "\033\xc2");
 	if (G_LIKELY(!kept))
-		return line;
+		return;
 	for (const char *at = kept; *at;) {
 		bool opens_code = at[0] == '\033' && at[1] == '[';
 		const char *end = opens_code ? at + 2 + strspn(at + 2, "0123456789;") : at;
-		if (opens_code && (*end == 'm' || *end == 'K'))
+		if (opens_code && (*end == 'm' || *end == 'K')) {
 			at = end + 1;
-		else
+		} else if (g_str_has_prefix(at, NO_BREAK_SPACE)) {
+			at += strlen(NO_BREAK_SPACE);
+			*kept++ = ' ';
+		} else {
 			*kept++ = *at++;
+		}
 	}
 	*kept = '\0';
-	return g_strchomp(line);
+	g_strchomp(line);
 }
 
 char *st_lines_next(StLines *lines)
@@ -39,7 +45,7 @@ char *st_lines_next(StLines *lines)
 	char *line = st_input_line(lines->input);
 	if (!line)
 		return NULL;
-	remove_colours(line);
+	clean(line);
 	/* What a terminal or a web page leaves after the text. */
 	if (G_UNLIKELY(st_lines_is_cut(lines)) && *line)
 		lines->ends_in_prompt =
@@ -47,14 +53,23 @@ char *st_lines_next(StLines *lines)
 	return line;
 }
 
-GStrv st_lines_split_head(const char *head)
+GStrv st_lines_split_head(const void *head, size_t head_bytes)
 {
 	static const char byte_order_mark[] = "\xef\xbb\xbf";
-	if (head && g_str_has_prefix(head, byte_order_mark))
-		head += strlen(byte_order_mark);
-	GStrv lines = g_strsplit_set(head ? head : "", "\r\n", -1);
+	g_autofree char *text = g_malloc(head_bytes + 1);
+	size_t length = 0;
+	for (const char *at = head; head && at < (const char *)head + head_bytes; at++)
+		if (*at)
+			text[length++] = *at;
+	text[length] = '\0';
+	/* A serial console sends a few zeros. A file with more is text only up to the first. */
+	if (head && head_bytes - length > 1 + head_bytes / 100)
+		text[strnlen(head, head_bytes)] = '\0';
+
+	size_t start = g_str_has_prefix(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+	GStrv lines = g_strsplit_set(text + start, "\r\n", -1);
 	for (char **line = lines; *line; line++)
-		remove_colours(g_strchomp(*line));
+		clean(g_strchomp(*line));
 	return lines;
 }
 

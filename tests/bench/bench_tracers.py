@@ -1,4 +1,4 @@
-"""uftrace directories against `uftrace dump --chrome`, and the text of DTrace and ftrace."""
+"""uftrace directories against `uftrace dump --chrome`, and the readers of text."""
 
 import json
 import math
@@ -54,6 +54,19 @@ def report_line(time, cpu, depth, arrow, function):
     return f"{'cat':>16}-{100 + cpu}   [{cpu:03}] {time / 1e9:.6f}: {event} {rest}" if rest else ""
 
 
+def sample_lines(time, cpu, depth, arrow, function):
+    """One sample of ten frames for each outer call."""
+    if depth or arrow == "<-":
+        return ""
+    return f"cat {100 + cpu} [{cpu:03}] {time / 1e9:.6f}:     250000 cpu-clock: \n" + "".join(
+        f"\t{0x401000 + 64 * level:16x} {name}+0x1c (/usr/bin/cat)\n"
+        for level, name in enumerate([function] + FUNCTIONS[:9])) + "\n"
+
+
+def folded_line(time, cpu, depth, arrow, function):
+    return ";".join(FUNCTIONS[:9] + [function]) + " 3\n" if arrow == "->" else ""
+
+
 def measure_text(bench, what, line, calls):
     """A repeated block keeps the generator out of the way; only its timestamps move on."""
     block = "".join(line(*step) for step in walk(min(calls, 30_000)))
@@ -94,5 +107,7 @@ def main(bench):
                               ("DTrace's indented JSON", json_lines, 120_000),
                               ("tracefs", tracefs_line, 1_500_000),
                               ("tracefs", tracefs_line, 4_500_000),
-                              ("trace-cmd report", report_line, 1_500_000)):
+                              ("trace-cmd report", report_line, 1_500_000),
+                              ("perf script", sample_lines, 600_000),
+                              ("folded stacks", folded_line, 300_000)):
         measure_text(bench, what, line, bench.size(calls))

@@ -292,6 +292,13 @@ def test_dump_in_the_kernels_log(tmp_path, prefix, time):
     assert calls(tmp_path / "log") == parse(tracefs(time))
 
 
+@pytest.mark.parametrize("text", [tracefs().replace(" ", "\u00a0"), "\0" + tracefs()],
+                         ids=["web page", "serial console"])
+def test_odd_bytes_hide_no_trace(tmp_path, text):
+    (tmp_path / "trace").write_text(text, encoding="utf-8")
+    assert calls(tmp_path / "trace") == parse(tracefs())
+
+
 def test_trace_is_found_after_a_long_log(tmp_path):
     (tmp_path / "log").write_text("[    1.000000] nothing to see here\n" * 30_000 + tracefs())
     assert trees(calls(tmp_path / "log")) == {42: SHAPE}

@@ -134,8 +134,7 @@ static void update_header(StDtraceLayout **header, const char *line)
 }
 
 /* A header and a line that fits it; or without one, several calls or a counted stack. */
-static double recognize(const char *path G_GNUC_UNUSED, const char *head,
-			size_t head_bytes G_GNUC_UNUSED)
+static double recognize(const char *path G_GNUC_UNUSED, const char *head, size_t head_bytes)
 {
 	if (head && strstr(head, "\"provider\":") && strstr(head, "\"cpu\":") &&
 	    (strstr(head, "\"dtrace\":") || strstr(head, "\"module\":")))
@@ -143,7 +142,7 @@ static double recognize(const char *path G_GNUC_UNUSED, const char *head,
 	if (head && strstr(head, "\"dtrace\":") && strstr(head, "\"aggregation-data\":"))
 		return 0.7;
 
-	g_auto(GStrv) lines = st_lines_split_head(head);
+	g_auto(GStrv) lines = st_lines_split_head(head, head_bytes);
 	g_autoptr(StDtraceLayout) header = NULL;
 	g_autoptr(GPtrArray) usual = st_dtrace_layouts_usual();
 	unsigned evidence = 0, frames = 0, others = 0;

@@ -79,8 +79,7 @@ static bool is_trusted(StDtraceText *text, const StDtraceProbe *probe)
 static bool has_bare_return_ahead(StDtraceText *text)
 {
 	StBytes bytes = st_input_peek(text->lines->input, AHEAD_BYTES);
-	g_autofree char *ahead = g_strndup((const char *)bytes.at, bytes.left);
-	g_auto(GStrv) lines = st_lines_split_head(ahead);
+	g_auto(GStrv) lines = st_lines_split_head(bytes.at, bytes.left);
 	for (char **line = lines; *line; line++) {
 		StDtraceProbe probe;
 		if (parse_probe(text, *line, &probe) && probe.has_bare_arrow &&

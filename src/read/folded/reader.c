@@ -182,10 +182,10 @@ static void reader_free(StReader *base)
  * Nearly all lines must be stacks. Any table may end in numbers, so a stack must also have two
  * frames, with no blank after the semicolon as code and prose have; or the file's name must agree.
  */
-static double recognize(const char *path, const char *head, size_t head_bytes G_GNUC_UNUSED)
+static double recognize(const char *path, const char *head, size_t head_bytes)
 {
 	enum { LINES_ROUND_A_PASTE = 4 };
-	g_auto(GStrv) lines = st_lines_split_head(head);
+	g_auto(GStrv) lines = st_lines_split_head(head, head_bytes);
 	size_t stacks = 0, others = 0;
 	bool is_likely = g_str_has_suffix(path, ".folded") || g_str_has_suffix(path, ".collapsed");
 	for (char **text = lines; *text; text++) {

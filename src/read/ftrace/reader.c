@@ -238,7 +238,7 @@ static double recognize(const char *path, const char *head, size_t head_bytes)
 {
 	if (head && st_ftrace_dat_begins(head, head_bytes))
 		return 1;
-	g_auto(GStrv) lines = st_lines_split_head(head);
+	g_auto(GStrv) lines = st_lines_split_head(head, head_bytes);
 	size_t evidence = 0, functions = 0;
 	bool is_log = false;
 	for (char **text = lines; *text && evidence < 2; text++) {

@@ -44,10 +44,10 @@ static bool shows_sample(StScriptLine *line)
 		 (place.binary || place.has_offset || line->head.period)));
 }
 
-static Counts count_lines(const char *head)
+static Counts count_lines(const void *head, size_t head_bytes)
 {
 	Counts counts = {0};
-	g_auto(GStrv) lines = st_lines_split_head(head);
+	g_auto(GStrv) lines = st_lines_split_head(head, head_bytes);
 	bool follows_head = false;
 	for (char **text = lines; *text; text++) {
 		StScriptLine line;
@@ -74,10 +74,9 @@ static Counts count_lines(const char *head)
 }
 
 /* Source lines, and first lines with few columns, are among the other lines. */
-static double recognize(const char *path G_GNUC_UNUSED, const char *head,
-			size_t head_bytes G_GNUC_UNUSED)
+static double recognize(const char *path G_GNUC_UNUSED, const char *head, size_t head_bytes)
 {
-	Counts counts = count_lines(head);
+	Counts counts = count_lines(head, head_bytes);
 	size_t evidence = counts.branches + 2 * counts.samples + 3 * counts.frames;
 	return evidence > counts.others ? 0.6 : 0;
 }
@@ -85,8 +84,7 @@ static double recognize(const char *path G_GNUC_UNUSED, const char *head,
 static void look_ahead(Reader *reader)
 {
 	StBytes bytes = st_input_peek(reader->lines.input, AHEAD_BYTES);
-	g_autofree char *head = g_strndup((const char *)bytes.at, bytes.left);
-	if (head && strstr(head, " => ") && count_lines(head).branches)
+	if (count_lines(bytes.at, bytes.left).branches)
 		st_script_samples_yield(reader->samples);
 	reader->has_looked_ahead = true;
 }
