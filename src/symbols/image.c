@@ -9,6 +9,8 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "symbols/ranges.h"
+#include "symbols/sections.h"
 
 /* How many file descriptors are left for the inputs and the outputs. */
 #define SPARE_DESCRIPTORS 128
@@ -25,6 +27,7 @@ struct StImage {
 	GArray *segments; /* The loadable ones. */
 	uint64_t base, end;
 	uint64_t frame_index_address;
+	GArray *frames; /* Without that index: pairs of start and end, read at first use. */
 	StGoTable go;
 	StSymtab *symtab;
 	StDwarf *dwarf;
@@ -215,6 +218,7 @@ void st_image_free(StImage *image)
 {
 	g_clear_pointer(&image->symtab, st_symtab_free);
 	g_clear_pointer(&image->dwarf, st_dwarf_free);
+	g_clear_pointer(&image->frames, g_array_unref);
 	dwfl_end(image->dwfl);
 	g_array_unref(image->segments);
 	g_strfreev(image->directories);
@@ -309,6 +313,12 @@ const StSymtab *st_image_borrow_symtab(StImage *image)
 	return image->symtab;
 }
 
+StSymtab *st_image_take_symtab(StImage *image)
+{
+	st_image_borrow_symtab(image);
+	return g_steal_pointer(&image->symtab);
+}
+
 StDwarf *st_image_borrow_dwarf(StImage *image)
 {
 	if (!image->dwarf_is_read)
@@ -358,12 +368,42 @@ static int32_t word_at(StImage *image, uint64_t address)
 	return (int32_t)st_bytes_u32(&bytes);
 }
 
+/* A static program has no index. In the usual encoding, an FDE's start is relative to itself. */
+static GArray *list_frames(StImage *image)
+{
+	enum { START_OFFSET = 8, SIZE_OFFSET = 12 };
+	GArray *frames = g_array_new(FALSE, FALSE, 2 * sizeof(uint64_t));
+	GElf_Shdr section;
+	if (!st_section_find(image->elf, ".eh_frame", &section))
+		return frames;
+	for (uint64_t at = 0; at < section.sh_size;) {
+		uint64_t entry = section.sh_addr + at;
+		uint32_t length = word_at(image, entry);
+		uint64_t start = entry + START_OFFSET + word_at(image, entry + START_OFFSET);
+		uint64_t range[] = {start, start + (uint32_t)word_at(image, entry + SIZE_OFFSET)};
+		if (!length)
+			break;
+		bool is_fde = word_at(image, entry + sizeof length);
+		if (is_fde && st_image_is_code(image, start))
+			g_array_append_vals(frames, range, 1);
+		at += sizeof length + length;
+	}
+	g_array_sort(frames, st_ranges_compare);
+	return frames;
+}
+
 /* libdw does not tell an FDE's bounds, so this searches .eh_frame_hdr in its usual encoding. */
 uint64_t st_image_function_start(StImage *image, uint64_t address)
 {
 	enum { USUAL_ENCODING = 0x3b031b01, TABLE_OFFSET = 12, ROW_BYTES = 8 };
 	uint64_t index = image->frame_index_address;
-	if (!index || word_at(image, index) != USUAL_ENCODING)
+	if (!index) {
+		if (!image->frames)
+			image->frames = list_frames(image);
+		const uint64_t *range = st_ranges_find(image->frames, address);
+		return range ? *range : 0;
+	}
+	if (word_at(image, index) != USUAL_ENCODING)
 		return 0;
 
 	uint64_t low = 0, high = (uint32_t)word_at(image, index + 8);

@@ -51,6 +51,8 @@ const uint8_t *st_image_borrow_code(StImage *image, uint64_t address, size_t *si
 /* Both are read at first use. The second is NULL without debug information. */
 const StSymtab *st_image_borrow_symtab(StImage *image);
 StDwarf *st_image_borrow_dwarf(StImage *image);
+/* The symbols, to outlive the image. */
+StSymtab *st_image_take_symtab(StImage *image);
 /* It has no functions unless this is a Go program. */
 const StGoTable *st_image_borrow_go_table(const StImage *image);
 /* Tells the user of the debug information that lookups so far have had to do without. */
