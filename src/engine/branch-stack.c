@@ -402,7 +402,10 @@ static void put_unwind(StThread *thread, const StBranch *branch)
 		depth = search(thread, depth, returns_to, &branch->to);
 	if (!depth)
 		return;
-	tick(thread, branch);
+	/* Calls that are left together end together. */
+	if (branch->time_ns <= st_stack_top(thread)->start_ns)
+		tick(thread, branch);
+	thread->branches.changed_ns = st_stack_advance(thread, branch->time_ns);
 	st_stack_unwind(thread, depth - 1, ST_UNWOUND);
 	/* The outermost call has no return address, and nothing can enclose it. */
 	thread->is_rooted |= !thread->depth && !branch->to.address;

@@ -120,11 +120,20 @@ static void find_frame_access(const StGuestBlock *block, StGuestInstruction *ins
 	}
 }
 
+/* The unwinder enters a catch block by `add sp, sp, x4` and a return. Large frames use x12 on. */
+static void find_unwinder(StGuestBlock *block, const StGuestInstruction *instructions)
+{
+	for (size_t i = 0; block->flow == ST_FLOW_RETURN && i < block->n_instructions; i++)
+		if ((word_at(instructions[i].bytes) & 0xfff8ffff) == 0x8b2063ff)
+			block->flow = ST_FLOW_JUMP;
+}
+
 static void read_block(StGuestBlock *block, StGuestInstruction *instructions, bool is_system)
 {
 	read_branch(block, word_at(instructions[block->n_instructions - 1].bytes));
 	if (!is_system) {
 		find_frame_access(block, instructions);
+		find_unwinder(block, instructions);
 		return;
 	}
 	block->looks_like_vector = is_in_vector_table(instructions);

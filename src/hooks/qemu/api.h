@@ -57,6 +57,8 @@ size_t qemu_plugin_insn_size(const StQemuInstruction *instruction);
 uint64_t qemu_plugin_insn_vaddr(const StQemuInstruction *instruction);
 void *qemu_plugin_insn_haddr(const StQemuInstruction *instruction);
 bool qemu_plugin_mem_is_store(uint32_t access);
+void *qemu_plugin_get_hwaddr(uint32_t access, uint64_t address);
+uint64_t qemu_plugin_hwaddr_phys_addr(const void *hwaddr);
 /* In user mode, on a guest's thread. */
 char *qemu_plugin_path_to_binary(void);
 #pragma GCC visibility pop

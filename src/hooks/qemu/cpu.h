@@ -16,9 +16,9 @@ typedef struct {
 	/* System mode. */
 	unsigned index;
 	bool has_reached_kernel;
-	uint64_t old_task,
-		new_task;      /* These identify the tasks of a switch that is under way, ... */
-	uint32_t switch_depth; /* ... which ends when the call at this depth returns. */
+	/* A task switch is under way, until the call at this depth returns; 0 is none. */
+	uint32_t switch_depth;
+	uint64_t new_task, new_task_name;
 	uint64_t next_poll;
 	StQemuRegister pc;
 } StGuestCpu;

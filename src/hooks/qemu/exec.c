@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 
 #include "hooks/ctf/system.h"
 #include "hooks/qemu/session.h"
@@ -35,20 +34,13 @@ void st_exec_init(void)
 	}
 }
 
-/* The guest may give a bad address, which must not fault here. */
-static bool read_safely(uint64_t address, void *bytes, size_t size)
-{
-	struct iovec from = {(void *)(uintptr_t)address, size}, to = {bytes, size};
-	return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == (ssize_t)size;
-}
-
 char *st_exec_read_string(uint64_t address)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 	for (;;) {
 		char page[ST_GUEST_PAGE_BYTES];
 		size_t size = sizeof page - address % sizeof page;
-		if (!read_safely(address, page, size))
+		if (!st_session_read_memory(address, page, size))
 			return NULL;
 		size_t length = strnlen(page, size);
 		g_string_append_len(text, page, (gssize)length);
@@ -61,7 +53,7 @@ char *st_exec_read_string(uint64_t address)
 static bool read_strings(GPtrArray *strings, uint64_t array, uint64_t guest_base)
 {
 	for (uint64_t address; array; array += sizeof address) {
-		if (!read_safely(array + guest_base, &address, sizeof address))
+		if (!st_session_read_memory(array + guest_base, &address, sizeof address))
 			return false;
 		if (!address)
 			break;

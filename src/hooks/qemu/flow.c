@@ -94,14 +94,17 @@ static void start_afresh(StGuestCpu *cpu, const StGuestTarget *to, bool is_user_
 static void jump(StGuestCpu *cpu, const StGuestBranch *branch, const StGuestTarget *to)
 {
 	StGuestThread *thread = cpu->thread;
-	const StGuestCall *top = st_guest_thread_top(thread);
 	/* In a program, unknown code may yet be named by a listing. A boot has too much of it. */
 	bool stays = to->place.function == branch->function &&
 		     (to->place.function || st_session.is_system);
-	if (!branch->is_direct && top->kind == ST_CALL_FUNCTION &&
-	    top->return_address == to->address)
+	bool returns = !branch->is_direct && st_landing_returns(thread, to->address);
+	if (stays && !returns)
+		return;
+	if (!branch->is_direct && st_landing_try(cpu, branch->address, to))
+		return;
+	if (returns)
 		st_guest_thread_leave(thread, to->time);
-	else if (!stays && (branch->is_direct || !st_landing_try(cpu, branch->address, to)))
+	else
 		st_guest_thread_jump(thread, branch->address, to);
 }
 

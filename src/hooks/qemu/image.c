@@ -15,12 +15,16 @@ static StGuestImage *image_new(const char *path)
 
 StGuestImage *st_guest_image_open_elf(const char *path, GError **error)
 {
-	StImage *elf =
-		st_image_open(&(StImageSearch){NULL, (const char *[]){NULL}}, path, NULL, error);
+	/* An image that has looked for its debug file holds descriptors, which the guest would see.
+	 */
+	StImageSearch search = {.directories = (const char *[]){NULL}};
+	g_autoptr(StImage) brief = st_image_open(&search, path, NULL, error);
+	StImage *elf = brief ? st_image_open(&search, path, NULL, error) : NULL;
 	if (!elf)
 		return NULL;
 	StGuestImage *image = image_new(path);
 	image->elf = elf;
+	image->symbols = st_image_take_symtab(brief);
 	image->build_id = st_image_build_id(elf);
 	return image;
 }
@@ -31,7 +35,7 @@ StGuestImage *st_guest_image_open_listing(const char *path, GError **error)
 	if (!listing)
 		return NULL;
 	StGuestImage *image = image_new(path);
-	image->listing = listing;
+	image->symbols = listing;
 	return image;
 }
 
@@ -54,8 +58,7 @@ StGuestPlace st_guest_image_describe(const StGuestImage *image, uint64_t address
 {
 	if (!image)
 		return (StGuestPlace){.is_selected = st_guest_selects(NULL)};
-	const StSymbol *symbol = st_symtab_find(
-		image->elf ? st_image_borrow_symtab(image->elf) : image->listing, address);
+	const StSymbol *symbol = st_symtab_find(image->symbols, address);
 	uint64_t start = symbol ? symbol->start : 0;
 	if (!symbol && image->elf)
 		start = st_image_function_start(image->elf, address);
@@ -67,5 +70,7 @@ StGuestPlace st_guest_image_describe(const StGuestImage *image, uint64_t address
 		.is_start = is_known && start == address && !is_cold,
 		.is_selected = st_guest_selects(symbol ? symbol->name : NULL),
 		.is_in_image = true,
+		.only_returns = symbol && (g_str_has_suffix(symbol->name, "_return_thunk") ||
+					   g_str_has_suffix(symbol->name, "_safe_ret")),
 	};
 }

@@ -10,8 +10,8 @@
 
 typedef struct {
 	char *path, *build_id;
-	StImage *elf;	   /* One of these two ... */
-	StSymtab *listing; /* ... is NULL. */
+	StImage *elf; /* NULL for a listing. */
+	StSymtab *symbols;
 	uint64_t id;
 } StGuestImage;
 

@@ -28,6 +28,14 @@ static uint32_t find_open(const StGuestThread *thread, uint32_t depth, uint64_t 
 	return depth;
 }
 
+static void land_at(StGuestThread *thread, uint32_t depth, const StGuestTarget *to)
+{
+	if (depth == thread->depth - 1 && st_landing_returns(thread, to->address))
+		st_guest_thread_leave(thread, to->time);
+	else
+		st_guest_thread_unwind(thread, depth, to->time);
+}
+
 bool st_landing_try(StGuestCpu *cpu, uint64_t from, const StGuestTarget *to)
 {
 	StGuestThread *thread = cpu->thread;
@@ -38,8 +46,10 @@ bool st_landing_try(StGuestCpu *cpu, uint64_t from, const StGuestTarget *to)
 	if (!depth)
 		return false;
 
-	if (!find_open(thread, depth, function)) {
-		st_guest_thread_unwind(thread, depth, to->time);
+	/* A return address proves nothing in a program: a catch block often follows a throw. */
+	if (!find_open(thread, depth, function) ||
+	    (st_session.is_system && st_landing_returns(thread, to->address))) {
+		land_at(thread, depth, to);
 	} else if (st_session.is_system) {
 		st_guest_thread_pass_on(thread, ST_BRANCH_JUMP, from, to, depth);
 	} else {
@@ -114,7 +124,7 @@ static void land(StGuestThread *thread, const StLanding *landing, uint64_t slot)
 	       thread->calls[depth - 1].stack_pointer <= slot)
 		depth = find_open(thread, depth, function);
 	if (slot && depth && thread->calls[depth - 1].stack_pointer)
-		st_guest_thread_unwind(thread, depth, landing->to.time);
+		land_at(thread, depth, &landing->to);
 	else
 		st_guest_thread_pass_on(thread, ST_BRANCH_JUMP, landing->from, &landing->to,
 					depth ? depth : innermost);

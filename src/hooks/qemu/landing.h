@@ -10,6 +10,13 @@
 
 #include "hooks/qemu/cpu.h"
 
+/* Whether the innermost call is expected to return to `address`. */
+static inline bool st_landing_returns(const StGuestThread *thread, uint64_t address)
+{
+	const StGuestCall *top = st_guest_thread_top(thread);
+	return top->kind == ST_CALL_FUNCTION && top->return_address == address;
+}
+
 /* Returns false if an indirect jump does not land in an open function. */
 bool st_landing_try(StGuestCpu *cpu, uint64_t from, const StGuestTarget *to);
 /* For a return that does not lead to the innermost call's caller. */

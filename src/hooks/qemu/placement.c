@@ -66,7 +66,7 @@ bool st_placement_add_image(const char *path, const uint64_t *address, GError **
 	}
 	Image *image = g_new0(Image, 1);
 	*image = (Image){file, NULL, address ? *address : 0, g_hash_table_new(NULL, NULL)};
-	if (file->listing) {
+	if (!file->elf) {
 		listings = g_slist_append(listings, image);
 		return true;
 	}
@@ -107,6 +107,9 @@ static void compare(Image *image, uint64_t bias, const Code *code, size_t min_by
 		count += file[i] != 0;
 		equal += (file[i] != 0) & (file[i] == guest[i]);
 	}
+	/* An entry point may be one instruction and padding. */
+	if (before + after >= WINDOW_BYTES && !memcmp(file, guest, before + after))
+		min_bytes = 1;
 	if (count >= min_bytes && 100 * equal / count > best->likeness)
 		*best = (Match){image, bias, 100 * equal / count};
 }
@@ -143,7 +146,7 @@ static const Image *find_listing(uint64_t address, const StSymbol **symbol)
 {
 	for (const GSList *link = listings; link; link = link->next) {
 		const Image *image = link->data;
-		if ((*symbol = st_symtab_find(image->file->listing, address - image->bias)))
+		if ((*symbol = st_symtab_find(image->file->symbols, address - image->bias)))
 			return image;
 	}
 	return NULL;

@@ -51,9 +51,11 @@ static void find_quiet_ways(StGuestBlock *block)
 		block->quiet[1] = block->address + block->last; /* It repeats, or did not fit. */
 	} else if (block->target_mask &&
 		   (block->flow == ST_FLOW_JUMP || block->flow == ST_FLOW_CONDITIONAL)) {
-		uint64_t function = st_guest_mode->describe(block, target).function;
-		if (function == block->last_function &&
-		    (function || st_session.is_system || block->flow == ST_FLOW_CONDITIONAL))
+		StGuestPlace place = st_guest_mode->describe(block, target);
+		bool stays = place.function == block->last_function &&
+			     (place.function || st_session.is_system ||
+			      block->flow == ST_FLOW_CONDITIONAL);
+		if (stays || place.only_returns)
 			block->quiet[1] = target;
 	}
 }
@@ -120,8 +122,6 @@ static bool take_argument(const char *argument, GError **error)
 		session->ring_bytes = g_ascii_strtoull(value, NULL, 10);
 	else if (g_str_equal(name, "function"))
 		g_ptr_array_insert(session->functions, 0, g_strdup(value));
-	else if (g_str_equal(name, "filtered"))
-		session->filter_description = g_strdup(value);
 	else
 		return st_guest_mode->take_argument(name, value, error);
 	return true;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 
 #include "base/error.h"
 #include "hooks/ctf/system.h"
@@ -34,9 +35,12 @@ void st_session_start(int32_t pid, uint64_t time)
 	st_session.pid = pid;
 	st_session.stream = (StCtfStream){.trace = &st_session.trace};
 	st_ctf_stream_start(&st_session.stream, pid, -1, time);
-	if (st_session.filter_description)
-		ST_CTF_PUT(&st_session.stream, ST_CTF_FILTERED, time,
-			   {.text = st_session.filter_description});
+}
+
+bool st_session_read_memory(uint64_t address, void *bytes, size_t size)
+{
+	struct iovec from = {(void *)(uintptr_t)address, size}, to = {bytes, size};
+	return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == (ssize_t)size;
 }
 
 void st_session_put_map(uint64_t time, uint64_t address, uint64_t size, uint64_t offset,

@@ -19,7 +19,6 @@ typedef struct {
 	uint64_t min_duration; /* In the clock's ticks, once the trace is open. */
 	uint64_t ring_bytes;
 	GPtrArray *functions; /* Globs, and then NULL. */
-	char *filter_description;
 
 	StCtfTrace trace;
 	StEmulationTally *tally;
@@ -44,6 +43,9 @@ static inline bool st_session_selects_functions(void)
 {
 	return st_session.functions->len > 1;
 }
+
+/* Reads memory of this process, at an address that the guest gave and so may be bad. */
+bool st_session_read_memory(uint64_t address, void *bytes, size_t size);
 
 /* These need the lock. */
 void st_session_put_map(uint64_t time, uint64_t address, uint64_t size, uint64_t offset,

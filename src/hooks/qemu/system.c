@@ -3,6 +3,7 @@
 #include "hooks/qemu/flow.h"
 #include "hooks/qemu/mode.h"
 #include "hooks/qemu/placement.h"
+#include "hooks/qemu/task-names.h"
 #include "hooks/qemu/tasks.h"
 
 /* CPUs run in parallel, and must not share a cache line. */
@@ -13,6 +14,7 @@ typedef struct {
 
 static struct {
 	Slot *slots;
+	int n_slots;
 	_Atomic uint64_t clock;
 	bool shares_translations;
 	GHashTable *vectors; /* Their addresses. */
@@ -66,15 +68,10 @@ static void on_branch(unsigned index, void *data G_GNUC_UNUSED)
 	machine.slots[index].cpu.edge.has_ended = true;
 }
 
-static void on_access(unsigned index, uint32_t info G_GNUC_UNUSED, uint64_t address, void *data)
+static void on_access(unsigned index, uint32_t info, uint64_t address, void *data)
 {
-	StGuestCpu *cpu = &machine.slots[index].cpu;
-	if (st_access_unpack(data, &address) == ST_ACCESS_OLD_TASK) {
-		cpu->old_task = address;
-	} else {
-		cpu->new_task = address;
-		cpu->switch_depth = cpu->thread->depth;
-	}
+	StAccess access = st_access_unpack(data, &address);
+	st_tasks_note_access(&machine.slots[index].cpu, access, info, address);
 }
 
 static void on_idle(StQemuId id G_GNUC_UNUSED, unsigned index)
@@ -84,7 +81,10 @@ static void on_idle(StQemuId id G_GNUC_UNUSED, unsigned index)
 
 static void on_end(StQemuId id G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
 {
-	st_console_finish(st_guest_time_before(&machine.clock) + 1);
+	uint64_t time = st_guest_time_before(&machine.clock) + 1;
+	st_console_finish(time);
+	for (int i = 0; i < machine.n_slots; i++)
+		st_tasks_update_name(&machine.slots[i].cpu, time);
 }
 
 static void learn_vector(StGuestBlock *block)
@@ -101,6 +101,8 @@ static bool is_handler(const StGuestBlock *block, uint64_t address G_GNUC_UNUSED
 
 static void find_code(StGuestBlock *block, const uint8_t *host)
 {
+	if (st_is_kernel_address(block->address))
+		st_task_names_note_kernel(block->address, host);
 	block->is_vector = g_hash_table_contains(machine.vectors, (void *)block->address);
 	block->placement =
 		st_placement_find(block->address, host, st_guest_time_before(&machine.clock));
@@ -117,6 +119,7 @@ static void start(StQemuId id, const StQemuInfo *info)
 	machine.clock = ST_GUEST_FIRST_TIME;
 	machine.shares_translations = st_qemu_has_registers();
 	machine.vectors = g_hash_table_new(NULL, NULL);
+	machine.n_slots = info->max_cpus;
 	machine.slots = g_new0(Slot, info->max_cpus);
 	for (int i = 0; i < info->max_cpus; i++)
 		machine.slots[i].cpu =
