@@ -55,6 +55,22 @@ static void use_kept_binaries(GArray *given, const GPtrArray *inputs, GHashTable
 	}
 }
 
+/* Returns the value of the added flag, or NULL. */
+static char *use_kept_console(const StWriterClass *writer, const StFlags *flags)
+{
+	if (!g_str_equal(writer->name, "viewer") || is_given(flags->given, "console"))
+		return NULL;
+	g_autofree char *path = g_build_filename(flags->operands->pdata[0], ST_KEPT_CONSOLE, NULL);
+	g_autofree char *trace =
+		g_build_filename(flags->operands->pdata[0], ST_EMULATED_TRACE, NULL);
+	/* Another tracer's console.log would not be on the trace's clock. */
+	if (!g_file_test(path, G_FILE_TEST_IS_REGULAR) || !g_file_test(trace, G_FILE_TEST_IS_DIR))
+		return NULL;
+	StFlag flag = {"console", path};
+	g_array_append_val(flags->given, flag);
+	return g_steal_pointer(&path);
+}
+
 /* Empty for a CTF trace or another plugin's source, which take none of our flags. */
 static StTables tables_of(const StSource *source)
 {
@@ -178,6 +194,7 @@ bool st_convert(const StWriterClass *writer, StFlags *flags, int *status, GError
 	g_autoptr(GPtrArray) inputs = st_sources_list_inputs(sources);
 	g_autoptr(GHashTable) kept = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	use_kept_binaries(flags->given, inputs, kept);
+	G_GNUC_UNUSED g_autofree char *console = use_kept_console(writer, flags);
 	StTables tables = st_formats_sink_tables(writer);
 	for (size_t i = 0; i < sources->len; i++)
 		configure_source(sources->pdata[i], flags->given, &tables);

@@ -5,6 +5,9 @@
 
 /* In a recording: the root directory, as `target-prefix` takes it, of the copied binaries. */
 #define ST_KEPT_BINARIES "kept-binaries"
+/* In an emulated run's recording: the trace, and a machine's serial console with its times. */
+#define ST_EMULATED_TRACE "emulated"
+#define ST_KEPT_CONSOLE "console.log"
 
 /* One of our readers, with what it is to read. */
 typedef struct {
