@@ -142,7 +142,7 @@ bool st_input_spool(StInput *input, GError **error)
 		return false;
 	unlink(path);
 
-	/* What was consumed becomes a hole, which keeps the offsets. */
+	/* The bytes that were already consumed become a hole in the file, so offsets stay valid. */
 	uint64_t origin = st_input_offset(input);
 	for (StBytes part; (part = st_input_peek(input, READ_BYTES)).left;) {
 		ssize_t count = pwrite(fd, part.at, part.left, (off_t)st_input_offset(input));
@@ -177,7 +177,10 @@ bool st_input_map(StInput *input)
 	return input->is_mapped = input->ended = true;
 }
 
-/* Pages that an old peek brought back are given back again, for a long way. */
+/*
+ * Gives the kernel back the mapped pages behind the reader. A caller that kept an old peek may have
+ * touched some of them since, so each call also covers many steps that were given back before.
+ */
 static void forget_pages(StInput *input, size_t from, size_t to)
 {
 	enum { KEPT_STEPS = 2, REPEATED_STEPS = 64 };
@@ -215,7 +218,7 @@ bool st_input_skip(StInput *input, uint64_t size)
 	return true;
 }
 
-/* The bytes before the first CR or LF. In windows, since a text may never have one of the two. */
+/* Counts the bytes before the first CR or LF. It looks in steps, as a text may lack either. */
 static size_t line_span(const char *text, size_t size)
 {
 	enum { WINDOW_BYTES = 512 };
@@ -260,7 +263,7 @@ static void check_encoding(StInput *input)
 				marks[i][1]);
 }
 
-/* Serial consoles send them. */
+/* Removes zero bytes, which serial consoles send. Returns the new length. */
 static size_t drop_zeros(char *line, size_t length)
 {
 	size_t kept = 0;

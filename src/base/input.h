@@ -1,4 +1,8 @@
-/* Buffered reading of bytes or lines from a file, FIFO or standard input, in constant memory. */
+/*
+ * Buffered reading of bytes or lines from a file, a FIFO or standard input, in constant memory. A
+ * read error looks like the end of the input, so call st_input_check() once a peek comes short or a
+ * line is NULL.
+ */
 #pragma once
 
 #include "base/bytes.h"
