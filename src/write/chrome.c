@@ -6,6 +6,7 @@
 
 #include "base/slots.h"
 #include "write/first-events.h"
+#include "write/json.h"
 #include "write/names.h"
 #include "write/writer.h"
 
@@ -140,14 +141,7 @@ static void put_args(Chrome *chrome, const StEvent *event, bool follows, const c
 		else
 			st_output_json(chrome->out, arg->name);
 		st_output_puts(chrome->out, ":");
-		char buffer[ST_ARG_TEXT_BYTES];
-		const char *value = st_arg_text(arg, buffer);
-		StArgWord word = st_arg_word(arg);
-		/* JavaScript would round a longer integer. */
-		if (word == ST_WORD_REAL || (word == ST_WORD_INTEGER && strlen(value) < 16))
-			st_output_puts(chrome->out, value);
-		else
-			st_output_json(chrome->out, value);
+		st_json_write_value(chrome->out, arg);
 	}
 	st_output_puts(chrome->out, "}}");
 }

@@ -1,6 +1,7 @@
 /* The JSON report, which is also the stored form of a baseline: a function to a line. */
 #include <inttypes.h>
 
+#include "write/json.h"
 #include "write/report/baseline.h"
 
 static void write_key(StOutput *output, const char *key)
@@ -124,27 +125,10 @@ static void write_threads(StOutput *output, const StReport *report)
 	st_output_puts(output, "\n  ]");
 }
 
-static void write_list(StOutput *output, char *const *strings, size_t count)
-{
-	st_output_puts(output, "[");
-	for (size_t i = 0; i < count; i++) {
-		st_output_puts(output, i ? ",\n    " : "\n    ");
-		st_output_json(output, strings[i]);
-	}
-	st_output_puts(output, count ? "\n  ]" : "]");
-}
-
 static void write_strings(StOutput *output, const char *key, const GPtrArray *strings)
 {
 	write_key(output, key);
-	write_list(output, (char **)strings->pdata, strings->len);
-}
-
-static void write_sentences(StOutput *output, const char *key, char **sentences)
-{
-	st_output_printf(output, "  \"%s\": ", key);
-	write_list(output, sentences, sentences ? g_strv_length(sentences) : 0);
-	st_output_puts(output, ",\n");
+	st_json_write_list(output, (char **)strings->pdata, strings->len);
 }
 
 void st_report_write_json(StOutput *output, const StReport *report)
@@ -158,8 +142,7 @@ void st_report_write_json(StOutput *output, const StReport *report)
 		"  \"gaps\": %" PRIu64 ", \"lost_events\": %" PRIu64 ", \"interrupted\": %s,\n",
 		ST_REPORT_VERSION, st_time_unit_names[run->time_unit], run->first_ns, run->gaps,
 		MIN(run->lost_records, INT64_MAX), run->interrupted ? "true" : "false");
-	write_sentences(output, "incomplete", run->incomplete);
-	write_sentences(output, "filtered", run->filtered);
+	st_json_write_caveats(output, run);
 	write_section(output, report, report->all, "  ");
 	if (report->threads)
 		write_threads(output, report);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "write/figures.h"
+#include "write/json.h"
 #include "write/tree/formats.h"
 
 static void put_text(StOutput *output, const char *key, const char *text)
@@ -21,16 +22,6 @@ static void put_number(StOutput *output, const char *key, int64_t value, bool is
 		put_text(output, key, "");
 }
 
-static void put_sentences(StOutput *output, const char *key, char **sentences)
-{
-	st_output_printf(output, ",\n \"%s\": [", key);
-	for (size_t i = 0; sentences && sentences[i]; i++) {
-		st_output_puts(output, i ? ", " : "");
-		st_output_json(output, sentences[i]);
-	}
-	st_output_puts(output, "]");
-}
-
 static void begin(StTreeSheet *sheet)
 {
 	StOutput *output = sheet->output;
@@ -41,9 +32,9 @@ static void begin(StTreeSheet *sheet)
 			 st_weight_is_sampled(sheet->weight) ? "true" : "false",
 			 sheet->is_inverted ? "true" : "false");
 	put_number(output, "total", sheet->total, true);
-	put_sentences(output, "incomplete", sheet->run->incomplete);
-	put_sentences(output, "filtered", sheet->run->filtered);
-	st_output_puts(output, ",\n \"children\": [");
+	st_output_puts(output, ",\n");
+	st_json_write_caveats(output, sheet->run);
+	st_output_puts(output, " \"children\": [");
 }
 
 static void put_name(const StTreeSheet *sheet, const StTreeLine *line)

@@ -1,0 +1,23 @@
+/* An explanation as text for people, or as JSON. */
+#pragma once
+
+#include "write/explain/account.h"
+#include "write/writer.h"
+
+typedef struct {
+	StEvent leave;
+	StEvent entry; /* For its arguments. */
+	void *entry_memory;
+	StAccount *account;
+} StExplained;
+
+typedef struct {
+	StOutput *output;
+	const StRun *run;
+	StNameForm names;
+	const GPtrArray *calls; /* Of StExplained, slowest first. */
+	uint64_t n_matched;
+} StExplanation;
+
+void st_explanation_write_text(const StExplanation *explanation);
+void st_explanation_write_json(const StExplanation *explanation);
