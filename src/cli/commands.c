@@ -38,8 +38,8 @@ static const struct {
 	 EXAMPLE("tree trace --inverted --min-share 5%")
 	 EXAMPLE("tree trace --focus 'parse*' --format json")},
 	{"explain",
-	 EXAMPLE("explain trace --call query")
-	 EXAMPLE("explain trace --call 'parse*' --top 10 --format json")},
+	 EXAMPLE("explain trace --call main")
+	 EXAMPLE("explain trace --call 'm*' --top 10 --format json")},
 	{"calls",
 	 EXAMPLE("calls trace -o calls.csv")
 	 EXAMPLE("calls trace --format jsonl --min-duration 1ms")},

@@ -20,8 +20,9 @@ const StParamSpec st_select_params[] = {
 	 .help = "Drop these functions (globs), but keep what they call."},
 	{"max-depth", ST_PARAM_COUNT, .help = "Keep this many levels of what is selected."},
 	{"min-duration", ST_PARAM_DURATION,
-	 .help = "Drop calls shorter than this, such as \"50us\". Their marks go too, unless "
-		 "`marks` or `backtrace` asks for them."},
+	 .help = "Drop calls shorter than this, such as \"50us\". Only the marks inside longer "
+		 "calls stay, unless "
+		 "`marks` or `backtrace` asks for others."},
 	{"begin", ST_PARAM_STRING,
 	 .help = "Drop what came before this time, but keep the calls then open." TIME_HELP},
 	{"end", ST_PARAM_STRING, .help = "Drop what came after this time, given as for `begin`."},

@@ -86,6 +86,11 @@ static void put(StConsumer *consumer, const StEvent *event)
 	Track *track = st_slots_get(&duration->tracks, event->track->index);
 	duration->now_ns = MAX(duration->now_ns, event->time_ns);
 
+	bool is_droppable_mark =
+		event->kind == ST_EVENT_MARK && !event->n_frames && !duration->keeps_marks;
+	if (is_droppable_mark && !event->depth)
+		return;
+
 	/* A call with an end missing may have been long. */
 	bool is_short = event->kind == ST_EVENT_LEAVE && track->n_undecided &&
 			event->time_ns - event->start_ns < duration->min_ns &&
@@ -110,8 +115,7 @@ static void put(StConsumer *consumer, const StEvent *event)
 		held->outer = track->innermost;
 		track->innermost = held;
 		track->n_undecided++;
-	} else if (event->kind == ST_EVENT_MARK && track->n_undecided && !event->n_frames &&
-		   !duration->keeps_marks) {
+	} else if (is_droppable_mark && track->n_undecided) {
 		held->outer = track->last_mark;
 		track->last_mark = held;
 		track->n_marks++;

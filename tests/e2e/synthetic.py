@@ -17,6 +17,8 @@ EVENTS = {
     "thread_name": "string name;",
     "incomplete": "string reason;",
     "filtered": "string description;",
+    "state": "string state;",
+    "wake": "u64 waker_pid; u64 waker_tid;",
 }
 METADATA = """/* CTF 1.8 */
 typealias integer { size = 64; align = 8; } := u64;
@@ -81,6 +83,16 @@ def say(time, text, tid=1):
 
 def gap(time, tid=1):
     return [(time, "gap", tid, _pack("records were lost"))]
+
+
+def state(time, name, tid=1):
+    return [(time, "state", tid, _pack(name))]
+
+
+def blocked(start, end, tid=1, waker=0, woken=None):
+    """The thread runs again at `end`. Its waker, if it has one, woke it then or at `woken`."""
+    wake = [(woken or end, "wake", tid, _pack(1, waker))] if waker else []
+    return state(start, "blocked", tid) + wake + state(end, "running", tid)
 
 
 def thread(tid, name):

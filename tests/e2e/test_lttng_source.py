@@ -184,7 +184,7 @@ def test_query_declines_the_filters_output(recorded, tmp_path):
 
 
 @pytest.mark.parametrize("old, new, reason", [
-    ('"lttng-ust"', '"lttng-modules"', "the tracer is `lttng-modules`"),
+    ('"lttng-ust"', '"barectf"', "the tracer is `barectf`"),
     ("string _text;", "struct { string a; } _text;",
      "event `app:note`: fields: field `text`: a nested type is not supported"),
     ("string _text;", "integer { size = 3; } _text;", "field `text`: an integer of this size"),

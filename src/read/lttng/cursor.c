@@ -132,6 +132,15 @@ static bool is_repeated(const StLttngCursor *cursor, const StLttngPacket *packet
 		(packet->begin_cycles == last->begin_cycles && packet->sequence == last->sequence));
 }
 
+/* Old tracers stamp a packet's end a moment after the next packet's beginning. */
+static void trim_late_end(const StLttngMetadata *metadata, StLttngPacket *packet, StBytes rest)
+{
+	StLttngPacket next;
+	if (metadata->has_late_events && !st_lttng_packet_read(&next, metadata, rest) &&
+	    next.begin_cycles >= packet->begin_cycles)
+		packet->end_cycles = MIN(packet->end_cycles, next.begin_cycles);
+}
+
 /* Consumes a packet of the file. Returns whether it has become the current one. */
 static bool take_packet(StLttngCursor *cursor)
 {
@@ -160,6 +169,7 @@ static bool take_packet(StLttngCursor *cursor)
 		abandon_file(cursor, start + size_bytes,
 			     "the file ends before the packets that its index lists");
 
+	trim_late_end(metadata, &packet, cursor->rest);
 	cursor->may_repeat = false;
 	cursor->previous = cursor->packet;
 	cursor->packet = packet;

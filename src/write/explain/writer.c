@@ -7,8 +7,7 @@
 #include "write/store/cursor.h"
 
 static const StParamSpec params[] = {
-	{"call", ST_PARAM_STRINGS, .required = true,
-	 .help = "Explain the slowest calls of these functions (globs)."},
+	{"call", ST_PARAM_STRINGS, "*", "Explain the slowest calls of these functions (globs)."},
 	{"top", ST_PARAM_COUNT, "3", "How many calls to explain."},
 	{"format", ST_PARAM_CHOICE, "text", "Text for people, or JSON.", "text|json"},
 	{0},

@@ -87,12 +87,18 @@ static void put_line(StConsumer *consumer, const StEvent *event)
 		text->head = text->tail = 0;
 }
 
+/* Of a thread's states only the waits have a line; outside calls, only those with a known cause. */
+static bool has_line(const Text *text, const StEvent *change)
+{
+	return st_event_ends_wait(change) &&
+	       change->time_ns - change->start_ns >= text->min_wait_ns &&
+	       (change->depth || change->name || change->peer);
+}
+
 static void put(StConsumer *consumer, const StEvent *event)
 {
 	Text *text = (Text *)consumer;
-	/* Of a thread's states only the waits have a line. */
-	if (G_UNLIKELY(event->kind == ST_EVENT_STATE) &&
-	    (!st_event_ends_wait(event) || event->time_ns - event->start_ns < text->min_wait_ns))
+	if (G_UNLIKELY(event->kind == ST_EVENT_STATE) && !has_line(text, event))
 		return;
 	/* Where selection has dropped no frame, the layout's own stack serves, and calls can fold.
 	 */

@@ -1,0 +1,58 @@
+"""LTTng's kernel traces, and perf's CTF."""
+
+import collections
+import re
+
+import pytest
+
+from command import command
+from harness import babeltrace, chrome_calls, shared, sink, source, strict_json
+
+
+def trace(name):
+    return shared(f"data/lttng-kernel/{name}")
+
+
+def test_each_system_call_event_begins_or_ends_a_call():
+    calls = [call for call in chrome_calls(command("chrome", trace("many-threads")).stdout)
+             if call.name.startswith("sys_")]
+    assert sum(call.begin == "seen" for call in calls) == 78_085
+    assert sum(call.end == "seen" for call in calls) == 78_086
+
+
+@pytest.mark.parametrize("name, n_switches", [("many-threads", 28_325), ("perf-taskset2", 562)])
+def test_a_thread_runs_from_each_switch_to_it_until_the_next(name, n_switches):
+    printed = babeltrace(trace(name), "--clock-seconds", "--no-delta").stdout
+    switches = re.findall(r"\[(\d+)\.(\d+)\].* \S*sched_switch: .*?(?:cpu_id|perf_cpu) = (\d+)"
+                          r".*prev_[tp]id = (\d+).*next_[tp]id = (\d+)", printed)
+    assert len(switches) == n_switches
+    expected, since = set(), {}
+    for seconds, fraction, cpu, before, after in switches:
+        time = int(seconds + fraction)
+        if cpu in since and before != "0":
+            expected.add((int(before), since[cpu], time - since[cpu]))
+        since[cpu] = time
+
+    document = strict_json(command("chrome", trace(name)).stdout)
+    origin = int(document["otherData"]["origin_ns"])
+    found = {(event["tid"] ^ 1 << 30, origin + int(event["ts"] * 1000), int(event["dur"] * 1000))
+             for event in document["traceEvents"] if event.get("name") == "running"}
+    assert expected <= found
+
+
+def test_an_old_trace_with_overlapping_packets_and_loss_is_read():
+    """ctf.fs gives up after the first of its ten packets."""
+    def events(*graph):
+        printed = babeltrace(*graph, "--no-delta", check=False).stdout
+        return re.findall(r"^(\S+) .*?(sched_switch|sched_wakeup):", printed, re.M)
+
+    first, whole = events(trace("scp_src")), events(*source("lttng", trace("scp_src")))
+    assert collections.Counter(name for _, name in first) == {"sched_switch": 74,
+                                                              "sched_wakeup": 103}
+    assert whole[:len(first)] == first and len(whole) == 594 + 471
+    assert "blocked, woken by lttng-consumerd (2302)" in command("text", trace("scp_src")).stdout
+
+
+@pytest.mark.parametrize("name", ["many-threads", "perf-taskset2"])
+def test_the_command_agrees_with_babeltraces_own_reader(name):
+    assert command("text", trace(name)).stdout == sink("text", trace(name)).stdout

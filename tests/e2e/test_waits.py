@@ -1,0 +1,212 @@
+"""Running, blocked and pre-empted time in each output, and `explain`."""
+
+import random
+
+import pytest
+
+import synthetic
+from command import command
+from harness import TIMEOUT_S, babeltrace, build, callstack, message, perfetto, sink, strict_json
+from outputs import bodies
+from synthetic import blocked, call, state
+
+STATES = ("running", "blocked", "preempted")
+MS = 1_000_000
+WORK_NS = 50 * MS
+
+
+def report(*args, run=command):
+    rows = strict_json(run("report", "--format", "json", *args).stdout)["functions"]
+    return {row["name"]: row for row in rows}
+
+
+def explain(trace, name="query", run=command):
+    return strict_json(run("explain", trace, "--call", name, "--format", "json").stdout)["calls"]
+
+
+def outline(account):
+    """[(state, stack, duration, the waker's outline)]"""
+    return [(part["state"], " ".join(part["stack"]), part["duration"],
+             part.get("waker") and outline(part["waker"])) for part in account["parts"]]
+
+
+@pytest.fixture
+def chain(tmp_path):
+    """query waits for thread 2, which waits for thread 3, which is pre-empted for a while."""
+    return synthetic.write(
+        tmp_path / "chain", *(state(0, "running", tid) for tid in (1, 2, 3)),
+        blocked(20 * MS, 330 * MS, waker=2), blocked(20 * MS, 320 * MS, tid=2, waker=3),
+        call("main", 0, 400 * MS, call("query", 10 * MS, 330 * MS, call("parse", 10 * MS, 18 * MS),
+                                       args=[("id", "7", "integer")])),
+        call("middle", 0, 350 * MS, call("fetch", 15 * MS, 325 * MS), tid=2),
+        call("holder", 0, 350 * MS, call("rebuild", 0, 340 * MS), tid=3),
+        state(100 * MS, "preempted", 3), state(200 * MS, "running", 3))
+
+
+def test_explain_follows_a_wait_through_two_threads(chain):
+    (query,) = explain(chain)
+    assert (query["args"], query["duration"], query["running"]) == ({"id": 7}, 320 * MS, 10 * MS)
+    assert outline(query) == [
+        ("blocked", "query", 310 * MS, [
+            ("blocked", "middle fetch", 300 * MS, [
+                ("running", "holder rebuild", 200 * MS, None),
+                ("preempted", "holder rebuild", 100 * MS, None)]),
+            ("running", "middle", 5 * MS, None), ("running", "middle fetch", 5 * MS, None)]),
+        ("running", "query parse", 8 * MS, None)]
+
+
+def test_explain_as_text(chain):
+    text = sink("explain", chain, call=["q*"]).stdout
+    lines = [" ".join(line.split()) for line in text.splitlines()]
+    assert lines[:5] == ["query(id=7) took 320.000 ms in thread 1, from 0.010000000s",
+                         "running 10.000 ms, blocked 310.000 ms",
+                         "310.000 ms blocked, woken by thread 2, in query",
+                         "Meanwhile, thread 2:",
+                         "300.000 ms blocked, woken by thread 3, in middle > fetch"]
+
+
+def test_explain_takes_the_slowest_calls_and_says_what_it_does_not_know(tmp_path):
+    trace = synthetic.write(tmp_path / "t", synthetic.calls_lasting("f", [5, 9, 1, 7, 3]))
+    assert [found["duration"] for found in explain(trace, "f")] == [9, 7, 5]
+    result = command("explain", trace, "--call", "f")
+    assert "slowest 3 of 5 calls" in result.stdout and "record with --waits" in result.stderr
+    assert "matches no function" in message(command("explain", trace, "--call", "g", check=False))
+    
+
+
+
+def test_threads_that_name_each_other_as_wakers_end_the_chain(tmp_path):
+    trace = synthetic.write(tmp_path / "t", call("query", 0, 100 * MS),
+                            blocked(MS, 99 * MS, waker=2), blocked(MS, 99 * MS, tid=2, waker=1))
+    assert explain(trace)[0]["blocked"] == 98 * MS
+
+
+def test_the_report_has_total_and_self_time_in_each_state(chain):
+    rows = report(chain)
+    assert [rows["main"][key] // MS for key in STATES] == [90, 310, 0]
+    assert [rows["main"][f"self_{key}"] // MS for key in STATES] == [80, 0, 0]
+    assert [rows["rebuild"][key] // MS for key in STATES] == [240, 0, 100]
+    assert set(list(report(chain, "--sort", "preempted"))[:2]) == {"holder", "rebuild"}
+
+
+@pytest.mark.parametrize("limit, passes", [("11ms", True), ("9ms", False)])
+def test_a_budget_of_running_time(chain, limit, passes):
+    result = sink("report", chain, check=False, budgets=[{"function": "query", "running": limit}])
+    assert (result.returncode == 0) == passes
+
+
+def test_a_budget_of_running_time_fails_where_states_are_unknown(tmp_path):
+    trace = synthetic.write(tmp_path / "t", call("query", 0, 100))
+    assert sink("report", trace, check=False,
+                budgets=[{"function": "query", "running": "1s"}]).returncode
+
+
+@pytest.mark.parametrize("weight, expected", [
+    ("running", {"main": 80, "main;query": 2, "main;query;parse": 8, "middle": 40,
+                 "middle;fetch": 10, "holder": 10, "holder;rebuild": 240}),
+    ("waiting", {"main;query": 310, "middle;fetch": 300, "holder;rebuild": 100})])
+def test_flame_graph_weights(chain, weight, expected):
+    lines = sink("flamegraph", chain, format="folded", weight=weight).stdout.splitlines()
+    assert {line.split()[0]: int(line.split()[1]) // MS for line in lines} == expected
+
+
+def test_text_shows_a_wait_inside_its_call(chain):
+    lines = [line.strip() for line in bodies(sink("text", chain, threads=["1"]).stdout)]
+    assert lines[-3:] == ["/* blocked, woken by thread 2 */", "} /* query */", "} /* main */"]
+
+
+@pytest.mark.parametrize("name", ["chrome", "perfetto"])
+def test_perfetto_shows_states_and_an_arrow_from_each_waker(chain, tmp_path, name):
+    sink(name, chain, path=tmp_path / "out")
+    waits, arrows, problems = perfetto(
+        tmp_path / "out",
+        "select dur from slice where name glob 'blocked*' or name = 'preempted' order by dur",
+        "select b.ts - a.ts late, a.track_id != b.track_id apart from flow "
+        "join slice a on a.id = slice_out join slice b on b.id = slice_in",
+        "select name from stats where value != 0 and severity != 'info'")
+    assert [int(row["dur"]) // MS for row in waits] == [100, 300, 310]
+    assert [(int(row["late"]), int(row["apart"])) for row in arrows] == [(0, 1)] * 2
+    assert problems == []
+
+
+def test_states_survive_the_filter_and_saving_as_ctf(chain, tmp_path):
+    babeltrace(chain, *callstack(), "-o", "ctf", "-w", tmp_path / "saved", timeout=TIMEOUT_S)
+    assert outline(explain(tmp_path / "saved")[0]) == outline(explain(chain)[0])
+    assert report(tmp_path / "saved")["main"] == report(chain)["main"]
+
+
+def random_states(rng, end, tid):
+    records, time = state(0, "running", tid), 0
+    while (time := time + rng.randrange(1, 60)) < end:
+        until = time + rng.randrange(1, 300)
+        records += (blocked(time, until, tid, waker=rng.choice([0, 3 - tid])) if rng.random() < 0.7
+                    else state(time, "preempted", tid) + state(until, "running", tid))
+        time = until
+    return records
+
+
+def assert_adds_up(account):
+    assert sum(account[key] for key in (*STATES, "unknown")) == account["duration"]
+    listed = sum(part["duration"] for part in account["parts"])
+    assert listed + account["rest"] == account["duration"]
+    for part in account["parts"]:
+        if part.get("waker"):
+            assert_adds_up(part["waker"])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_states_add_up_to_the_time(tmp_path, seed):
+    rng = random.Random(seed)
+    parts = []
+    for tid in (1, 2):
+        stack, time = [], 1
+        for _ in range(200):
+            time += rng.randrange(1, 50)
+            if stack and rng.random() < 0.5:
+                parts.append(call(stack.pop(), None, time, tid=tid))
+            else:
+                stack.append(rng.choice("abcd"))
+                parts.append(call(stack[-1], time, None, tid=tid))
+        parts.append(random_states(rng, time, tid))
+    trace = synthetic.write(tmp_path / "t", *parts)
+    for row in report(trace).values():
+        assert sum(row[key] for key in STATES) == row["total"]
+        assert sum(row[f"self_{key}"] for key in STATES) == row["self"]
+    for account in explain(trace, "*"):
+        assert_adds_up(account)
+
+
+@pytest.fixture(scope="module")
+def program(open_root, perf):
+    return build(open_root / "planted", "waits.c")
+
+
+def longest_parts(account):
+    """The longest part, then that of its waker, and so on. How busy the machine is decides whether
+    a thread that works is mostly running or pre-empted, so both are "work" here."""
+    part = account["parts"][0]
+    what = part.get("cause") or ("blocked" if part["state"] == "blocked" else "work")
+    further = longest_parts(part["waker"]) if part.get("waker") else []
+    return [f"{what}: {' '.join(part['stack'])}", *further]
+
+
+@pytest.mark.parametrize("cause, expected", [
+    ("sleep", ["blocked: query nap"]),
+    ("mutex", ["mutex: query", "work: holder rebuild"]),
+    ("rwlock", ["rwlock: query", "work: holder rebuild"]),
+    ("condition", ["condition: query", "work: producer rebuild"]),
+    ("join", ["join: query", "work: worker rebuild"]),
+    ("chain", ["mutex: query", "mutex: middle fetch", "work: holder rebuild"]),
+    ("pipe", ["blocked: query receive"]),
+    ("rivals", ["work: query crunch"])])
+def test_explain_names_a_planted_cause(cli, program, cause, expected):
+    printed = cli("record", "--waits", "--buffer-size", "1M", program, cause).stdout
+    (query,) = explain("trace", run=cli)
+    assert longest_parts(query) == expected
+    rows = report("trace", run=cli)
+    for role, _, cpu_ns in map(str.split, printed.splitlines()):
+        assert sum(rows[role][key] for key in STATES) == rows[role]["total"]
+        if int(cpu_ns) >= WORK_NS:
+            assert rows[role]["running"] >= 0.95 * int(cpu_ns)
+    if cause == "rivals":
+        assert query["preempted"] > WORK_NS
