@@ -71,8 +71,6 @@ def test_explain_takes_the_slowest_calls_and_says_what_it_does_not_know(tmp_path
     result = command("explain", trace, "--call", "f")
     assert "slowest 3 of 5 calls" in result.stdout and "record with --waits" in result.stderr
     assert "matches no function" in message(command("explain", trace, "--call", "g", check=False))
-    
-
 
 
 def test_threads_that_name_each_other_as_wakers_end_the_chain(tmp_path):
