@@ -104,8 +104,12 @@ char *st_text_hex(const void *bytes, size_t size)
 
 bool st_text_matches(const char *const *globs, const char *text)
 {
+	/* GLib's matcher aborts on what is no UTF-8. */
+	g_autofree char *mended =
+		!*globs || g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
 	for (; *globs; globs++)
-		if (g_str_equal(*globs, "*") || g_pattern_match_simple(*globs, text))
+		if (g_str_equal(*globs, "*") ||
+		    g_pattern_match_simple(*globs, mended ? mended : text))
 			return true;
 	return false;
 }

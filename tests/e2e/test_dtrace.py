@@ -410,6 +410,7 @@ def test_static_probes_pair_whatever_function_holds_them(entry, leave):
 def test_any_message_may_break_a_line_but_output_is_no_message():
     error = "dtrace: error on enabled probe ID 3 (ID 9: fbt:k:x:entry): invalid address (0x0)\n"
     assert shapes(f"0 -> vm_fa{error}ult\n0 <- vm_fault\n") == ["vm_fault"]
+    assert shapes("0 -> f dtrace: \udcf0\udcf3\n0 <- f\n") == ["f"]
     assert parse("0 -> f dtrace: hello\n0 <- f\n")[0].args["output"] == "dtrace: hello"
 
 

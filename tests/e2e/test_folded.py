@@ -69,3 +69,11 @@ def test_other_text_is_not_claimed(tmp_path, text):
 def test_flat_profile_is_recognised_by_its_name(tmp_path):
     path = saved(tmp_path, "a 3\nb 4\n", "flat.folded")
     assert sink("flamegraph", path, format="folded").stdout == "a 3\nb 4\n"
+
+
+@pytest.mark.parametrize("tail, status", [("", 0), ("main;pa", 1)])
+def test_the_gate_fails_on_a_file_that_is_cut(tmp_path, tail, status):
+    result = sink("report", saved(tmp_path, STACKS + tail), check=False,
+                  budgets=[dict(function="main", samples=1000)])
+    assert result.returncode == status
+    assert ("cut or damaged at line 4" in message(result)) == bool(status)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import babeltrace, build, need, run, shared, source
+from harness import babeltrace, build, need, run, shared, sink, source, strict_json
 from kernel import CONSUMER, SLEEPER, intervals, recorded, total, truth
 from records import records
 from samples import perf_record
@@ -52,6 +52,18 @@ def test_a_writer_wakes_its_reader_but_a_timer_is_nobodys_work(name):
 def test_a_waker_is_not_guessed_from_text_with_no_flags(name):
     assert last_wake(recorded(name), truth(name)[SLEEPER])[0] is None
     assert "wakers are unknown" in babeltrace(recorded(name)).stderr
+
+
+@pytest.mark.parametrize("name", ["graph.txt", "graph.dat"])
+def test_a_wait_is_charged_to_its_call_and_names_its_waker(name):
+    threads = truth(name)
+    chosen = dict(functions="ksys_read", threads=threads[CONSUMER].tid)
+    assert f"blocked, woken by producer ({threads['producer'].tid})" in sink(
+        "text", recorded(name), **chosen).stdout
+    rows = strict_json(sink("report", recorded(name), format="json", **chosen).stdout)["functions"]
+    (read,) = (row for row in rows if row["name"] == "ksys_read")
+    assert read["running"] + read["blocked"] + read["preempted"] == read["total"]
+    assert read["blocked"] > 0.99 * read["total"] > 25_000_000
 
 
 def test_open_calls_tell_a_waker_where_flags_are_missing():

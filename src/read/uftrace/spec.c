@@ -155,7 +155,11 @@ static bool parse_spec(StUftraceSpecs *specs, const char *item, StUftraceSpec *s
 	spec->format = item[0] == 'f' ? 'f' : 'd';
 	if (*at == '/' && g_ascii_isalpha(*++at))
 		spec->format = *at++;
-	spec->size = spec->format == 'c' ? 1 : spec->format == 'f' ? 8 : specs->info->word_bytes;
+	spec->size = specs->info->word_bytes;
+	if (spec->format == 'c')
+		spec->size = 1;
+	else if (spec->format == 'f')
+		spec->size = sizeof(double);
 
 	if (g_ascii_isdigit(*at)) {
 		char *end;
