@@ -5,6 +5,7 @@
 #include "engine/instants.h"
 #include "engine/loss.h"
 #include "engine/match.h"
+#include "engine/shadow.h"
 #include "engine/summary.h"
 #include "engine/waits.h"
 
@@ -187,11 +188,11 @@ static void put_jump(StFeed *feed, const StRecord *record)
 	StThread *thread = find_thread(feed, record, 0);
 	if (thread)
 		thread->coroutine = record->stack_id;
-	if (!record->frame_address)
+	if (!record->frame_address && !record->count)
 		return;
 	thread = find_thread(feed, record, record->stack_id);
 	if (arrive(feed, thread, record))
-		st_match_jump(thread, record);
+		(record->count ? st_shadow_jump : st_match_jump)(thread, record);
 }
 
 static void put_gap(StFeed *feed, const StRecord *record)
@@ -340,6 +341,11 @@ void st_engine_put(StFeed *feed, const StRecord *record)
 		break;
 	case ST_RECORD_JUMP:
 		put_jump(feed, record);
+		break;
+	case ST_RECORD_OPEN_CALLS:
+		/* Its time is that of the thread's last event, so it tells nothing of its state. */
+		if ((thread = find_thread(feed, record, record->stack_id)))
+			st_shadow_restate(thread, record);
 		break;
 	case ST_RECORD_GAP:
 		put_gap(feed, record);

@@ -1,6 +1,7 @@
 #include "engine/match.h"
 
 #include "engine/read-ahead.h"
+#include "engine/shadow.h"
 #include "engine/still-open.h"
 
 /* Calls of one function that are further apart than this are not taken for recursion. */
@@ -144,6 +145,8 @@ void st_match_entry(StThread *thread, const StRecord *record, const StFeed *feed
 			jump(thread, record, n_open);
 		if (thread->depth)
 			place_call(thread, record, &event);
+	} else if (record->hook_site && thread->depth) {
+		st_match_place(thread, record->hook_site, &event);
 	} else if (location->at_line) {
 		event.file = st_symbols_keep(thread->engine->symbols, location->at_file);
 		event.line = location->at_line;
@@ -223,6 +226,8 @@ static void find_ended_call(StThread *thread, const StRecord *record, const StFe
 
 void st_match_exit(StThread *thread, const StRecord *record, const StFeed *feed)
 {
+	if (st_shadow_absorbs_exit(thread))
+		return;
 	if (G_UNLIKELY(!ends_top(thread, record)))
 		find_ended_call(thread, record, feed);
 	if (G_UNLIKELY(thread->engine->error))

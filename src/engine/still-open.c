@@ -186,6 +186,11 @@ uint32_t st_still_open_at_exit(const StThread *thread, const StRecord *record,
 	return depth;
 }
 
+uint32_t st_still_open_in_host(const StThread *thread, uint32_t host, uint64_t return_address)
+{
+	return keep_inlined(thread, host, thread->depth, site_before(thread, return_address), NULL);
+}
+
 uint32_t st_still_open_at_jump(const StThread *thread, const StRecord *record)
 {
 	uint32_t depth = drop_deeper(thread, record->frame_address + 1);

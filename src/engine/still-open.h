@@ -8,6 +8,8 @@
 #include "engine/world.h"
 
 uint32_t st_still_open_at_jump(const StThread *thread, const StRecord *record);
+/* The calls above `host` were inlined in it, and it now executes before `return_address`. */
+uint32_t st_still_open_in_host(const StThread *thread, uint32_t host, uint64_t return_address);
 /* `record` has a call site, and a call is open. */
 uint32_t st_still_open_at_entry(StThread *thread, const StRecord *record,
 				const StFunction *function);

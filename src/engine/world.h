@@ -16,6 +16,7 @@ typedef struct {
 	uint64_t hook_site;
 	int64_t start_ns;
 	int64_t children_ns;
+	uint32_t n_ended_early; /* Calls above it whose exits are still to come; see shadow.h. */
 	StHow begin : 8;
 	StCallKind kind : 8;
 	bool doubtful; /* A jump may have left it already: its end can only be inferred. */

@@ -66,7 +66,7 @@ static const StRecord *keep(StArena *arena, const StRecord *given)
 
 	if (record->kind == ST_RECORD_BRANCH) {
 		keep_location(arena, &record->target);
-	} else if (record->kind == ST_RECORD_SAMPLE) {
+	} else if (record->kind == ST_RECORD_SAMPLE || record->kind == ST_RECORD_OPEN_CALLS) {
 		keep_frames(arena, record);
 		keep_text(arena, &record->problem);
 	} else if (record->kind == ST_RECORD_MAP) {

@@ -110,8 +110,16 @@ typedef enum {
 	ST_RECORD_THREAD_EXIT,
 	/* The maps that follow list all of the process's binaries, as after a pause in tracing. */
 	ST_RECORD_STATE_DUMP,
-	/* The thread goes on in stack_id; if known, at hook_site with frame_address as its SP. */
+	/*
+	 * The thread goes on in stack_id; if known, at hook_site with frame_address as its SP. With
+	 * a `count` instead, that many calls on top were inlined in the one that goes on.
+	 */
 	ST_RECORD_JUMP,
+	/*
+	 * frames (their addresses): the calls that are open now. A `count` of 1 says that the
+	 * reader has skipped to here, so a difference is no loss.
+	 */
+	ST_RECORD_OPEN_CALLS,
 	/*
 	 * state: the thread's, from now on. ST_STATE_UNKNOWN with no tid holds for all threads:
 	 * context switches were lost.
@@ -180,7 +188,7 @@ typedef struct {
 			uint64_t return_address; /* The instruction after the branch; 0 is unknown.
 						  */
 		};
-		struct { /* A sample. */
+		struct { /* A sample, or open calls. */
 			/* Innermost first. A caller's address is its return address minus 1. */
 			const StLocation *frames;
 			size_t n_frames;

@@ -139,9 +139,12 @@ static const StField fork_[] = {
 static const StField jump[] = {
 	{"frame_address", ST_FIELD_ADDRESS, AT(frame_address)},
 	{"hook_site", ST_FIELD_ADDRESS, AT(hook_site)},
+	{"count", ST_FIELD_COUNT, AT(count)},
 	TRACK,
 	{0},
 };
+
+static const StField open_calls[] = {{"addresses", ST_FIELD_ADDRESSES}, TRACK, {0}};
 
 #define STATES .names = st_state_names, .n_names = ST_STATES
 
@@ -188,6 +191,7 @@ const StEventSchema st_schema_events[ST_RECORD_KINDS] = {
 	[ST_RECORD_PROCESS_NAME] = {"process_name", process_name},
 	[ST_RECORD_THREAD_EXIT] = {"thread_exit", track},
 	[ST_RECORD_JUMP] = {"jump", jump},
+	[ST_RECORD_OPEN_CALLS] = {"open_calls", open_calls},
 	[ST_RECORD_STATE] = {"state", state},
 	[ST_RECORD_WAIT] = {"wait", wait_},
 	[ST_RECORD_WAKE] = {"wake", wake},

@@ -80,7 +80,7 @@ QUIET static void *start(void *unused)
 
 QUIET int main(int argc, char **argv)
 {
-	pthread_t threads[64];
+	pthread_t threads[256];
 	long count = strtol(argv[1], NULL, 10);
 	rounds = strtol(argv[2], NULL, 10);
 	is_calm = argc > 3;

@@ -185,6 +185,7 @@ static void lose(StCtfStream *stream, uint64_t time)
 								   : "the trace was out of reach");
 	}
 	if (stream->gap) {
+		stream->trace->state->n_lost++;
 		st_ctf_add(stream->gap + ST_CTF_LONG_TIME_OFFSET, time, 8);
 		st_ctf_add(stream->gap + GAP_COUNT_OFFSET, stream->lost, 8);
 	} else {

@@ -20,7 +20,8 @@ typedef struct {
 StShield st_shield_raise(void);
 void st_shield_lower(const StShield *shield);
 /* Shields the rest of the block. */
-#define ST_SHIELDED __attribute__((cleanup(st_shield_lower))) StShield shield = st_shield_raise()
+#define ST_SHIELDED \
+	__attribute__((cleanup(st_shield_lower), unused)) StShield shield = st_shield_raise()
 
 /* Whether this thread is shielded. A hook that runs then was called by the recorder itself. */
 bool st_shield_is_up(void);

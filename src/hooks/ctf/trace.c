@@ -31,19 +31,25 @@ typedef struct {
 	char gap_reason[68];
 } Losses;
 
+/* Another clock and CLOCK_MONOTONIC, at one moment. */
 typedef struct {
 	uint64_t tick, monotonic_ns;
 } Reading;
 
+static uint64_t read_realtime(void)
+{
+	return st_ctf_clock_ns(CLOCK_REALTIME);
+}
+
 /* The best of several tries, since the thread may be interrupted between the two clocks. */
-static Reading read_clocks(void)
+static Reading read_clocks(uint64_t (*read_other)(void))
 {
 	Reading best = {0};
 	uint64_t narrowest = UINT64_MAX;
 	for (int i = 0; i < 16; i++) {
-		uint64_t before = st_ctf_counter();
+		uint64_t before = read_other();
 		uint64_t monotonic_ns = st_ctf_clock_ns(CLOCK_MONOTONIC);
-		uint64_t width = st_ctf_counter() - before;
+		uint64_t width = read_other() - before;
 		if (width < narrowest) {
 			narrowest = width;
 			best = (Reading){before + width / 2, monotonic_ns};
@@ -54,7 +60,7 @@ static Reading read_clocks(void)
 
 static uint64_t measure_frequency(const StCtfState *state)
 {
-	Reading now = read_clocks();
+	Reading now = read_clocks(st_ctf_counter);
 	return (unsigned __int128)(now.tick - state->first_tick) * SECOND_NS /
 	       (now.monotonic_ns - state->first_monotonic_ns);
 }
@@ -77,11 +83,11 @@ static void start_clock(StCtfState *state, const StCtfOptions *options)
 	if (state->clock > ST_CTF_CLOCK_MONOTONIC)
 		return;
 
-	Reading first = read_clocks();
-	state->origin_ns = st_ctf_clock_ns(CLOCK_REALTIME);
-	state->origin_ns -= st_ctf_clock_ns(CLOCK_MONOTONIC);
+	Reading date = read_clocks(read_realtime);
+	state->origin_ns = date.tick - date.monotonic_ns;
 	if (state->clock == ST_CTF_CLOCK_MONOTONIC)
 		return;
+	Reading first = read_clocks(st_ctf_counter);
 	state->first_tick = first.tick;
 	state->first_monotonic_ns = first.monotonic_ns;
 	state->origin_ns += first.monotonic_ns;
@@ -249,6 +255,7 @@ void st_ctf_trace_set_origin(StCtfTrace *trace, uint64_t origin_ns)
 void st_ctf_trace_count_loss(StCtfTrace *trace, int32_t pid, int32_t tid, uint64_t time)
 {
 	Losses *losses = (Losses *)trace->losses;
+	trace->state->n_lost++;
 	if (losses->count++)
 		return;
 	if (time > losses->loss.begin)

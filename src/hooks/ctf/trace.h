@@ -38,6 +38,7 @@ typedef struct {
 	uint64_t frequency, origin_ns;
 	uint64_t first_tick, first_monotonic_ns; /* Of the CPU's counter, read together. */
 	_Atomic uint32_t saves;
+	_Atomic uint64_t n_lost;   /* Events, in all streams. */
 	_Atomic uint64_t triggers; /* How often a slow call asked for a save. */
 	char later_path[PATH_MAX]; /* Empty, or where the folder will be moved to. */
 } StCtfState;

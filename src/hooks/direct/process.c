@@ -109,7 +109,8 @@ static bool open_trace(void)
 	const StSettings *settings = &st_process.settings;
 	StCtfTrace *trace = &st_process.trace;
 	StCtfOptions options = {.only_joins = settings->has_record};
-	if (!st_ctf_trace_open(trace, settings->output, &options)) {
+	if (!st_ctf_trace_open(trace, settings->output, &options) &&
+	    !(settings->has_record && st_ctf_trace_open(trace, settings->later_output, &options))) {
 		/* The recording may have ended long ago, and the program's output is its own. */
 		if (!settings->has_record)
 			st_settings_complain(settings->output, explain(errno));

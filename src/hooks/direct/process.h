@@ -40,7 +40,8 @@ bool st_process_know(void);
 bool st_process_start(void);
 
 /* Shields the thread and holds the process's lock, for the rest of the block. Needs a known one. */
-#define ST_LOCKED __attribute__((cleanup(st_process_unlock))) StShield shield = st_process_lock()
+#define ST_LOCKED \
+	__attribute__((cleanup(st_process_unlock), unused)) StShield shield = st_process_lock()
 StShield st_process_lock(void);
 void st_process_unlock(const StShield *shield);
 

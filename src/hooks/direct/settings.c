@@ -75,6 +75,8 @@ bool st_settings_read(StSettings *settings)
 		return false;
 	settings->max_depth = max_depth && max_depth < UINT32_MAX ? max_depth : UINT32_MAX;
 	settings->has_record = get(ST_VARIABLE_RECORD);
+	if (settings->has_record)
+		st_line_add(&ST_LINE(settings->later_output), get(ST_VARIABLE_RECORD));
 	settings->asks = get(ST_VARIABLE_ASKS);
 	settings->needs_root = get(ST_VARIABLE_NEEDS_ROOT);
 	settings->has_marks = get(ST_VARIABLE_MARKS);

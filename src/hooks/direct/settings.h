@@ -11,7 +11,8 @@ typedef struct {
 	uint64_t trigger_count;
 	uint64_t ring_bytes;
 	bool has_record, asks, needs_root, has_marks;
-	char filter[96];       /* In words, or empty. */
+	char filter[96]; /* In words, or empty. */
+	char later_output[PATH_MAX];
 	char output[PATH_MAX]; /* An absolute path. */
 } StSettings;
 

@@ -9,7 +9,7 @@
 #define ST_VARIABLE_MAX_DEPTH "BT2_STACKTRACE_MAX_DEPTH"
 #define ST_VARIABLE_FLIGHT_RECORDER "BT2_STACKTRACE_FLIGHT_RECORDER"
 
-/* The rest are for `record` alone. If this is set, it has made the trace, and says what it lacks.
+/* The rest are for `record` alone. It has made the trace, and will move it to this path.
  */
 #define ST_VARIABLE_RECORD "BT2_STACKTRACE_RECORD"
 /* If set: ask `record` about the functions of each binary; keep only roots and all beneath them. */
