@@ -98,7 +98,8 @@ static int compare_rows(const void *left, const void *right)
 
 static void add_plans(StPlanner *planner, StImage *image, GString *bytes)
 {
-	if (!(st_build_kinds_of_binary(image) & ST_BUILD_OPTIMISED))
+	/* The plans would never be used. */
+	if (st_build_kinds_of_binary(image) == ST_BUILD_INSTRUMENTED)
 		return;
 	size_t n_rows = ((StAnswer *)bytes->str)->n_rows;
 	for (size_t i = 0; i < n_rows; i++)

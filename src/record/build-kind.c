@@ -2,7 +2,13 @@
 
 #include <gelf.h>
 
+#include "hooks/direct/variables.h"
 #include "record/executable.h"
+
+#define HOW_TO_BUILD \
+	"build it with gcc and `pkg-config --cflags --libs bt2-stacktrace-hooks`, with clang and " \
+	"-fxray-instrument, or with -finstrument-functions; or record it as it is, with --sample " \
+	"or --emulate"
 
 static bool has_section(Elf *elf, const char *name)
 {
@@ -15,6 +21,14 @@ static bool has_section(Elf *elf, const char *name)
 		    !g_strcmp0(elf_strptr(elf, names, header.sh_name), name))
 			return true;
 	return false;
+}
+
+/* A static program may have no symbols at all, but its strings are there. */
+static bool has_string(Elf *elf, const char *text)
+{
+	size_t size_bytes;
+	const char *bytes = elf_rawfile(elf, &size_bytes);
+	return bytes && memmem(bytes, size_bytes, text, strlen(text));
 }
 
 StBuildKinds st_build_kinds_of_binary(StImage *binary)
@@ -44,14 +58,17 @@ static char *list_libraries(StImage *executable)
 	g_autofree char *loader = st_executable_loader(executable);
 	g_autofree char *path = g_canonicalize_filename(st_image_path(executable), NULL);
 	char *argv[] = {loader, "--list", path, NULL}, *listing = NULL;
-	if (loader)
-		g_spawn_sync(NULL, argv, NULL, G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &listing,
-			     NULL, NULL, NULL);
+	g_spawn_sync(NULL, argv, NULL, G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &listing, NULL, NULL,
+		     NULL);
 	return listing ? listing : g_strdup("");
 }
 
 StBuildKinds st_build_kinds_of_program(StImage *executable)
 {
+	if (!st_executable_is_dynamic(executable))
+		return has_string(st_image_borrow_elf(executable), ST_VARIABLE_OUTPUT)
+			       ? ST_BUILD_SELF_CONTAINED
+			       : 0;
 	StBuildKinds kinds = st_build_kinds_of_binary(executable);
 	if (kinds & (ST_BUILD_INSTRUMENTED | ST_BUILD_OPTIMISED))
 		return kinds;
@@ -70,4 +87,29 @@ StBuildKinds st_build_kinds_of_program(StImage *executable)
 			kinds |= st_build_kinds_of_binary(library);
 	}
 	return kinds;
+}
+
+char *st_build_explain_mismatch(StImage *executable, const char *name, StBuildKinds usable)
+{
+	StBuildKinds kinds = st_build_kinds_of_program(executable);
+	if (kinds & usable)
+		return NULL;
+	if (kinds & (ST_BUILD_OPTIMISED | ST_BUILD_SELF_CONTAINED))
+		return g_strdup_printf("only --hooks direct can record the calls of %s", name);
+	if (!st_executable_is_dynamic(executable))
+		return g_strdup_printf(
+			"%s is linked statically, so no hooks can be preloaded: link it "
+			"dynamically or with libbt2-stacktrace-direct.a, or record it as "
+			"it is, with --sample or --emulate",
+			name);
+	if (kinds & ST_BUILD_GPROF)
+		return g_strdup_printf(
+			"%s was built with -pg, which marks no returns: record it with "
+			"uftrace, whose recordings this command reads; or " HOW_TO_BUILD,
+			name);
+	return g_strdup_printf(
+		"%s has no hooks: " HOW_TO_BUILD "%s", name,
+		usable & ST_BUILD_OPTIMISED
+			? ""
+			: "; if it starts or opens an optimised build, add --hooks direct");
 }

@@ -8,10 +8,14 @@ typedef enum {
 	ST_BUILD_INSTRUMENTED = 1 << 0, /* -finstrument-functions */
 	ST_BUILD_CALLS = 1 << 1,	/* gcc's entry and return calls. */
 	ST_BUILD_XRAY = 1 << 2,
-	ST_BUILD_GPROF = 1 << 3, /* -pg, which marks no returns. */
+	ST_BUILD_GPROF = 1 << 3,	  /* -pg, which marks no returns. */
+	ST_BUILD_SELF_CONTAINED = 1 << 4, /* It is static, and has the direct hooks linked in. */
 	ST_BUILD_OPTIMISED = ST_BUILD_CALLS | ST_BUILD_XRAY,
 } StBuildKinds;
 
 StBuildKinds st_build_kinds_of_binary(StImage *binary);
 /* Of an executable and of the libraries that it starts with. */
 StBuildKinds st_build_kinds_of_program(StImage *executable);
+
+/* Why a recorder that takes the kinds `usable` will see no call of the program `name`; or NULL. */
+char *st_build_explain_mismatch(StImage *executable, const char *name, StBuildKinds usable);

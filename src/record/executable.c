@@ -2,6 +2,8 @@
 
 #include <gelf.h>
 
+#include "record/build-kind.h"
+
 char *st_executable_loader(StImage *executable)
 {
 	Elf *elf = st_image_borrow_elf(executable);
@@ -40,18 +42,20 @@ bool st_executable_has_symbol(StImage *executable, const char *name)
 char *st_executable_explain_silence(StImage *executable, const char *name)
 {
 	if (!executable)
-		return g_strdup_printf("%s ran no code that was built with -finstrument-functions: "
-				       "add that flag, or record with --sample",
-				       name);
-	if (!st_executable_is_dynamic(executable))
 		return g_strdup_printf(
-			"%s is linked statically, so no hooks can be preloaded: link "
-			"it dynamically, with -finstrument-functions, or record "
+			"%s ran no code that was built with -finstrument-functions: add that flag; "
+			"for gcc's entry and return calls or XRay, add --hooks direct; or record "
 			"with --sample",
 			name);
-	if (!st_executable_has_symbol(executable, "__cyg_profile_func_enter"))
-		return g_strdup_printf("%s was built without -finstrument-functions: add that "
-				       "flag, or record with --sample",
+	StBuildKinds kinds = st_build_kinds_of_program(executable);
+	if (!kinds && !st_executable_is_dynamic(executable))
+		return g_strdup_printf("%s is linked statically", name);
+	if (!(kinds & ~ST_BUILD_GPROF))
+		return g_strdup_printf("%s was built without -finstrument-functions or other hooks",
+				       name);
+	if (!(kinds & ST_BUILD_INSTRUMENTED))
+		return g_strdup_printf("%s needs --hooks direct, and must not be set-user-ID; with "
+				       "XRay, small functions need -fxray-instruction-threshold=1",
 				       name);
 	return g_strdup_printf(
 		"%s is instrumented, but may define the hooks itself, be set-user-ID "

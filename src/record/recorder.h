@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/notes.h"
+#include "record/build-kind.h"
 #include "record/capture.h"
 
 #define ST_NAME_A_PROGRAM "name a program, as in `bt2-stacktrace record -- ./program`"
@@ -50,8 +51,11 @@ struct StRecorderClass {
 	const char *const *asked_as;
 	/* It also leads unasked, if it is the first that serves every option that was given. */
 	bool is_implied;
-	/* Whether the program was built for it, which puts it before the other implied ones. */
-	bool (*suits)(StImage *executable);
+	/*
+	 * The kinds of build that it records, if it needs hooks. A program of such a kind puts it
+	 * before the other implied ones, and a program of none gets a warning.
+	 */
+	StBuildKinds builds;
 	/* The option for which it runs beside another leader. */
 	const char *joins_for;
 

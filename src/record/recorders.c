@@ -107,12 +107,14 @@ static char *name_leaders_for(const char *option)
 
 static const StRecorderClass *imply_leader(const StCapture *capture, const char *const *given)
 {
+	StBuildKinds kinds =
+		capture->executable ? st_build_kinds_of_program(capture->executable) : 0;
 	const StRecorderClass *first = NULL;
 	for (size_t i = 0; st_recorders[i]; i++) {
 		const StRecorderClass *class = st_recorders[i];
 		if (!class->is_implied || find_unserved(class, given))
 			continue;
-		if (class->suits && capture->executable && class->suits(capture->executable))
+		if (class->builds & kinds)
 			return class;
 		if (!first)
 			first = class;

@@ -151,9 +151,26 @@ static bool follow(Run *run, StProgram *program, GError **error)
 	return ok && stop(run, false, error);
 }
 
+/* The program runs all the same, since it may start or open one that has hooks. */
+static void warn_of_missing_hooks(const Run *run)
+{
+	const StCapture *capture = run->capture;
+	StBuildKinds usable = run->recorders->class->builds;
+	g_autofree char *problem =
+		usable && capture->executable
+			? st_build_explain_mismatch(capture->executable, capture->program, usable)
+			: NULL;
+	if (!problem)
+		return;
+	g_autoptr(StNotes) notes = st_notes_new();
+	st_notes_add(notes, "%s", problem);
+	st_notes_print(notes);
+}
+
 static bool trace(Run *run, GError **error)
 {
 	StCapture *capture = run->capture;
+	warn_of_missing_hooks(run);
 	st_children_mark(capture);
 	if (!prepare(run, error))
 		return false;

@@ -418,6 +418,7 @@ const StRecorderClass st_lttng_recorder = {
 	.asked_by = "hooks",
 	.asked_as = (const char *const[]){"fast", "verbose", "exact", NULL},
 	.is_implied = true,
+	.builds = ST_BUILD_INSTRUMENTED,
 	.joins_for = "events",
 	/* On a full disk, LTTng would block the program and lose the trace's metadata. */
 	.needs_room = true,
