@@ -132,15 +132,21 @@ static StRecord start_record(const StDirectCursor *cursor, StCtfEvent id)
 }
 
 /* Returns false if the event's end is not in memory. */
-static bool try_any_event(StDirectCursor *cursor, StBatch *batch)
+static bool try_any_event(StDirectCursor *cursor, StBatch *batch, const StCallClass *call)
 {
 	StDirectPackets *packets = &cursor->packets;
-	const struct StCtfField *fields = st_ctf_classes[cursor->id].fields;
-	StRecord record = start_record(cursor, cursor->id);
+	StCtfEvent id = call ? call->base : cursor->id;
+	const struct StCtfField *fields = st_ctf_classes[id].fields;
+	StRecord record = start_record(cursor, id);
 	StBytes bytes = st_bytes(packets->at, packets->end - packets->at);
 	for (size_t i = 0; fields[i].name; i++)
-		read_field(cursor, &bytes, fields[i].type,
-			   cursor->trace->classes[cursor->id].fields[i], &record);
+		read_field(cursor, &bytes, fields[i].type, cursor->trace->classes[id].fields[i],
+			   &record);
+	StArg args[ST_PLAN_MAX_VALUES];
+	if (call) {
+		record.args = args;
+		record.n_args = st_call_class_read(call, &bytes, args);
+	}
 	if (bytes.overrun)
 		return false;
 	if (record.kind == ST_RECORD_OPEN_CALLS) {
@@ -154,8 +160,10 @@ static bool try_any_event(StDirectCursor *cursor, StBatch *batch)
 
 static void read_any_event(StDirectCursor *cursor, StBatch *batch)
 {
-	while (cursor->id >= ST_CTF_EVENTS || !try_any_event(cursor, batch)) {
-		if (cursor->id >= ST_CTF_EVENTS || !st_direct_packets_read_more(&cursor->packets)) {
+	const StCallClass *call = st_call_classes_find(cursor->trace->call_classes, cursor->id);
+	bool is_known = call || cursor->id < ST_CTF_EVENTS;
+	while (!is_known || !try_any_event(cursor, batch, call)) {
+		if (!is_known || !st_direct_packets_read_more(&cursor->packets)) {
 			st_direct_packets_fail(&cursor->packets, "is damaged");
 			break;
 		}

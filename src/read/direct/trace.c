@@ -151,6 +151,10 @@ StDirectTrace *st_direct_trace_open(const char *path, GError **error)
 	trace->is_companion = find_number(metadata, ST_ENV_COMPANION);
 	for (StCtfEvent id = 0; id < ST_CTF_EVENTS; id++)
 		plan_class(&trace->classes[id], &st_ctf_classes[id]);
+	if (!(trace->call_classes = st_call_classes_new(metadata, error))) {
+		g_prefix_error(error, "%s/metadata: ", path);
+		return NULL;
+	}
 	for (const char *name; (name = g_dir_read_name(folder));)
 		if (!add_file(trace, path, name, error))
 			return NULL;
@@ -161,6 +165,7 @@ StDirectTrace *st_direct_trace_open(const char *path, GError **error)
 void st_direct_trace_free(StDirectTrace *trace)
 {
 	g_array_unref(trace->files);
+	g_clear_pointer(&trace->call_classes, st_call_classes_free);
 	g_free(trace->recording);
 	g_free(trace);
 }

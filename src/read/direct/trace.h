@@ -4,6 +4,7 @@
 
 #include "hooks/ctf/layout.h"
 #include "model/schema.h"
+#include "read/direct/arguments.h"
 
 typedef struct {
 	char *path;
@@ -25,6 +26,7 @@ typedef struct {
 	bool is_companion;
 	GArray *files; /* Of StDirectFile, by stream and then by time. */
 	StDirectClass classes[ST_CTF_EVENTS];
+	StCallClasses *call_classes;
 } StDirectTrace;
 
 /* Whether the folder has the writer's metadata, with nothing in it that this release lacks. */
