@@ -31,6 +31,7 @@ typedef struct {
 	uint64_t n_function_events, n_samples; /* Among them. */
 	uint64_t n_lost_events;
 	uint64_t n_uncounted_losses; /* Places where an unknown number of events is missing. */
+	bool is_estimate;	     /* Counting would take too long, so a part was counted. */
 	bool is_unknown;	     /* Counting would take too long, so `advise` says it all. */
 	GHashTable *binaries;	     /* A set of paths. Only reading back fills it. */
 } StContents;

@@ -10,9 +10,11 @@ const StParamSpec st_record_params[] = {
 	{"path", ST_PARAM_STRING, "trace", .help = "The directory to write."},
 	{"overwrite", ST_PARAM_BOOL, "false",
 	 .help = "Replace a directory that is not empty, once the new recording is whole."},
-	{"hooks", ST_PARAM_CHOICE, "fast", .choices = "fast|verbose|exact",
+	{"hooks", ST_PARAM_CHOICE, "fast", .choices = "fast|verbose|exact|direct",
 	 .help = "What records the calls: one of LTTng's two helpers, or hooks that also record "
-		 "the stack pointer, and so are exact across longjmp, exceptions and coroutines."},
+		 "the stack pointer, and so are exact across longjmp, exceptions and coroutines. "
+		 "The direct hooks are exact too, need no LTTng, cost least, and lose nothing to a "
+		 "crash."},
 	{"keep-binaries", ST_PARAM_BOOL, "false",
 	 .help = "Copy the program and its libraries into the recording, so that it keeps its "
 		 "names after a rebuild or on another machine."},
@@ -21,7 +23,7 @@ const StParamSpec st_record_params[] = {
 	{"buffer-size", ST_PARAM_STRING,
 	 .help = "The memory for each CPU, such as 512K or 256M; it is rounded up to a power of "
 		 "two. LTTng gets 64M (a flight recorder 16M), or less with many CPUs or little "
-		 "memory."},
+		 "memory. With the direct hooks it is each thread's ring, 4M unless given."},
 	{0},
 };
 

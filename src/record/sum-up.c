@@ -47,7 +47,8 @@ static void note_counts(const StCapture *capture, const StContents *contents, St
 	const StParams *params = capture->params;
 	bool samples = st_params_bool(params, "sample");
 	g_autoptr(GString) line = g_string_new(NULL);
-	g_string_printf(line, "recorded %" PRIu64 " %s in %s",
+	g_string_printf(line, "recorded %s%" PRIu64 " %s in %s",
+			contents->is_estimate ? "about " : "",
 			samples ? contents->n_samples : contents->n_events,
 			samples ? "samples" : "events", st_params_string(params, "path"));
 	/* "0 lost" would pass an incomplete recording off as whole. */
