@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "hooks/ctf/stream.h"
 #include "hooks/direct/variables.h"
@@ -215,10 +216,19 @@ static bool count(StActiveRecorder *recorder, StContents *contents, GError **err
 	return true;
 }
 
+static double measure_children_cpu_ns(void)
+{
+	struct rusage usage;
+	getrusage(RUSAGE_CHILDREN, &usage);
+	return 1e9 * (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+	       1e3 * (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
+}
+
 static void advise_on_cost(const StSurvey *survey, StNotes *notes)
 {
-	double share =
-		(double)survey->n_function_events * EVENT_NS / (double)MAX(survey->span_ns, 1);
+	/* The span counts waiting too, but a ring has only the events of its span. */
+	double time_ns = MIN(measure_children_cpu_ns(), (double)survey->span_ns);
+	double share = (double)survey->n_function_events * EVENT_NS / MAX(time_ns, 1);
 	if (!*survey->small || share < COSTLY_SHARE)
 		return;
 	g_autoptr(GString) option = g_string_new(NULL);
@@ -228,10 +238,11 @@ static void advise_on_cost(const StSurvey *survey, StNotes *notes)
 			!(*name)[strspn(*name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")];
 		g_string_append_printf(option, " --hide %s", is_plain ? *name : quoted);
 	}
-	st_notes_add(notes,
-		     "tracing probably took %.0f%% or more of the program's time, so short calls "
-		     "look longer than they are",
-		     10.0 * MIN((int)(10 * share), 9));
+	st_notes_add(
+		notes,
+		"tracing probably took %.0f%% or more of the program's CPU time, so short calls "
+		"look longer than they are",
+		10.0 * MIN((int)(10 * share), 9));
 	st_notes_add(
 		notes,
 		"calls under 1 us of %u function%s made %.0f%% of the events; to leave them out, "
