@@ -9,6 +9,7 @@
 struct StNotes {
 	GHashTable *known;
 	GString *text;
+	const char *subject; /* Or NULL. */
 };
 
 StNotes *st_notes_new(void)
@@ -16,6 +17,13 @@ StNotes *st_notes_new(void)
 	StNotes *notes = g_new0(StNotes, 1);
 	notes->known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	notes->text = g_string_new(NULL);
+	return notes;
+}
+
+StNotes *st_notes_new_about(const char *subject)
+{
+	StNotes *notes = st_notes_new();
+	notes->subject = subject;
 	return notes;
 }
 
@@ -39,6 +47,8 @@ void st_notes_add(StNotes *notes, const char *format, ...)
 		return;
 
 	g_string_append(notes->text, "stacktrace: ");
+	if (notes->subject)
+		g_string_append_printf(notes->text, "%s: ", notes->subject);
 	st_text_append_printable(notes->text, line);
 	g_string_append_c(notes->text, '\n');
 	if (g_hash_table_size(notes->known) == MAX_NOTES)

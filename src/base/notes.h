@@ -10,6 +10,8 @@
 typedef struct StNotes StNotes;
 
 StNotes *st_notes_new(void);
+/* Each line will begin with `subject`, which outlives the notes. */
+StNotes *st_notes_new_about(const char *subject);
 void st_notes_free(StNotes *notes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StNotes, st_notes_free)
 

@@ -12,6 +12,7 @@ typedef struct {
 
 struct StParams {
 	GPtrArray *values;
+	const StParams *base; /* It has the other values; or NULL. */
 };
 
 static void value_free(Value *value)
@@ -28,7 +29,7 @@ static Value *find(const StParams *params, const char *name)
 		if (g_str_equal(value->spec->name, name))
 			return value;
 	}
-	return NULL;
+	return params->base ? find(params->base, name) : NULL;
 }
 
 /* NULL for a list or a map. */
@@ -225,6 +226,14 @@ StParams *st_params_new(const StParamSpec *const *tables, GVariant *given, GErro
 			return NULL;
 	}
 	return g_steal_pointer(&params);
+}
+
+StParams *st_params_override(const StParams *base, const StParamSpec *table, GVariant *given)
+{
+	StParams *params = st_params_new((const StParamSpec *[]){table, NULL}, given, NULL);
+	g_assert(params);
+	params->base = base;
+	return params;
 }
 
 void st_params_free(StParams *params)

@@ -33,6 +33,8 @@ typedef struct StParams StParams;
 
 /* `tables` ends with NULL. `given` is a dictionary (a{sv}) or NULL; a floating one is consumed. */
 StParams *st_params_new(const StParamSpec *const *tables, GVariant *given, GError **error);
+/* As `base`, which outlives it, but for the rows of `table`. `given` must be valid for those. */
+StParams *st_params_override(const StParams *base, const StParamSpec *table, GVariant *given);
 void st_params_free(StParams *params);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StParams, st_params_free)
 

@@ -4,6 +4,7 @@
 #include "convert/conversion.h"
 #include "convert/inputs.h"
 #include "formats.h"
+#include "write/baseline-run.h"
 
 static bool add_own_source(GPtrArray *own, const StReaderClass *reader, const GPtrArray *sources,
 			   GVariant *given, GError **error)
@@ -60,11 +61,16 @@ static bool read_inputs(const StJob *job, StInputs *inputs, StConversion *conver
 
 bool st_run_readers(const StJob *job, GError **error)
 {
+	const char *baseline;
+	if (g_variant_lookup(job->params, "baseline", "^&ay", &baseline) &&
+	    st_baseline_run_needs_graph(baseline))
+		return st_run_graph(job, error);
+
 	g_autoptr(GPtrArray) sources = list_own_sources(job, error);
 	StTables tables = st_formats_sink_tables(job->writer);
 	StParams *params = sources ? st_params_new(tables.tables, job->params, error) : NULL;
 	g_autoptr(StConversion) conversion =
-		params ? st_conversion_new(job->writer, params, error) : NULL;
+		params ? st_conversion_new(job->writer, params, NULL, error) : NULL;
 	if (!conversion)
 		return false;
 	g_autoptr(StInputs) inputs =

@@ -55,7 +55,8 @@ static StConsumer *start_jobs(StConversion *conversion)
 				  : &conversion->writer->consumer;
 }
 
-StConversion *st_conversion_new(const StWriterClass *class, StParams *params, GError **error)
+StConversion *st_conversion_new(const StWriterClass *class, StParams *params, StReadCtf *read_ctf,
+				GError **error)
 {
 	g_autoptr(StConversion) conversion = g_new(StConversion, 1);
 	*conversion = (StConversion){params, .notes = st_notes_new(), .class = class};
@@ -63,8 +64,11 @@ StConversion *st_conversion_new(const StWriterClass *class, StParams *params, GE
 		st_fail(error, ST_ERROR_PARAMETER, "parameter `jobs` must be 1 or more");
 		return NULL;
 	}
-	if (!open_output(conversion, error) ||
-	    !(conversion->writer = class->open(&conversion->context, error)))
+	if (!open_output(conversion, error))
+		return NULL;
+	conversion->context.read_ctf = read_ctf;
+	conversion->writer = class->open(&conversion->context, error);
+	if (!conversion->writer)
 		return NULL;
 
 	StPipelineNeeds needs = {class->is_timeline};

@@ -28,8 +28,9 @@ typedef struct {
 	bool has_checked_inputs, is_closed;
 } StConversion;
 
-/* Takes `params`, which has the tables of st_formats_sink_tables(). */
-StConversion *st_conversion_new(const StWriterClass *class, StParams *params, GError **error);
+/* Takes `params`, which has the tables of st_formats_sink_tables(). `read_ctf` may be NULL. */
+StConversion *st_conversion_new(const StWriterClass *class, StParams *params, StReadCtf *read_ctf,
+				GError **error);
 void st_conversion_free(StConversion *conversion);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StConversion, st_conversion_free)
 

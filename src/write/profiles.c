@@ -32,6 +32,7 @@ void st_profiles_put_sample(StProfiles *profiles, const StEvent *sample)
 {
 	profiles->n_samples += sample->count;
 	profiles->n_without_period += sample->period_ns ? 0 : sample->count;
+	profiles->sampled_ns = st_sum(profiles->sampled_ns, sample->period_ns);
 	st_sample_kinds_add(&profiles->kinds, sample);
 	st_profile_put(&profiles->samples, sample);
 	if (profiles->calls.weight == ST_WEIGHT_WAITING)

@@ -13,6 +13,7 @@ typedef struct {
 	StProfile calls, samples;
 	StSampleKinds kinds;
 	uint64_t n_samples, n_without_period;
+	int64_t sampled_ns; /* The time that all samples stand for. */
 	bool has_calls, has_states;
 } StProfiles;
 

@@ -7,6 +7,11 @@
 #include "base/params.h"
 #include "model/event.h"
 
+struct StPipeline;
+/* Reads CTF traces into `pipeline` with Babeltrace's own source, and finishes the pipeline. */
+typedef bool StReadCtf(const char *const *paths, struct StPipeline *pipeline, StNotes *notes,
+		       GError **error);
+
 /* All of it outlives the writer. The caller checks and commits `output` or `folder`. */
 typedef struct {
 	const StParams *params;
@@ -14,7 +19,8 @@ typedef struct {
 	const StRun *run;
 	StOutput *output; /* Unless the class `writes_folder`. */
 	StFolder *folder;
-	const char *path; /* Of either; NULL or "-" is standard output. */
+	const char *path;    /* Of either; NULL or "-" is standard output. */
+	StReadCtf *read_ctf; /* For a baseline. Only a sink component has one. */
 } StWriterContext;
 
 /* The first member of each writer's own structure. */

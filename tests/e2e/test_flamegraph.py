@@ -144,6 +144,16 @@ def test_the_picture_owns_up_to_gaps_and_unseen_ends(tmp_path):
     assert [lines[0] for lines in frames(svg) if "was not seen" in lines[-1]] == ["f"]
 
 
+def test_what_the_recording_lacks_is_shown_and_survives_folding(tmp_path):
+    trace = write(tmp_path / "trace", call("f", 0, 9, call("g", 1, 2)), synthetic.caveats(20))
+    said = ["Incomplete: the disk was full", "Filtered: calls under 1us were left out"]
+    assert folded(trace) == [*(f"[{line}] 0" for line in said), "f 8", "f;g 1"]
+    sink("flamegraph", trace, format="folded", path=tmp_path / "stacks")
+    for source in trace, tmp_path / "stacks":
+        svg = ElementTree.fromstring(sink("flamegraph", source).stdout)
+        assert [line.text for line in svg.findall(f".//*[@class='caveat']/{SVG}text")] == said
+
+
 def test_labels_are_short_and_folded_stacks_full_unless_asked(tmp_path):
     name = "int Cart<int>::add(long)"
     write(tmp_path, call(name, 0, 9))

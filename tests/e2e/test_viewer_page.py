@@ -126,6 +126,13 @@ def test_the_keyboard_keeps_its_place_in_the_list_of_parts(long_site, visit):
     assert page.evaluate(f"{FOCUS}.id") == "parts"
 
 
+def test_the_page_lists_what_the_recording_lacks(small_site, tmp_path, visit):
+    page = visit(write_site(tmp_path, call("main", 0, 5), synthetic.caveats(9)))
+    assert page.shows("#caveats") and page.texts("#caveats li") == [
+        "Incomplete: the disk was full", "Filtered: calls under 1us were left out"]
+    assert not visit(small_site).shows("#caveats")
+
+
 def test_an_empty_site_says_so(tmp_path, visit):
     page = visit(write_site(tmp_path, call("main", 0, 1), functions="no such function"))
     assert page.text("#status") == "This trace has no calls or marks."

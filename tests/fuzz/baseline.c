@@ -1,4 +1,5 @@
 /* A stored report: read, matched with a small run, judged and written in each format. */
+#include "formats.h"
 #include "fuzz.h"
 #include "write/writer.h"
 
@@ -11,8 +12,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		"{'baseline': <%s>, 'format': <%s>, 'sort': <'change'>, "
 		"'budgets': <{'function': <'*'>, 'calls': <'-1'>, 'total': <'+10%'>}>}",
 		fuzz_file(data, size), formats[size % G_N_ELEMENTS(formats)]);
-	g_autoptr(StParams) params =
-		st_params_new((const StParamSpec *[]){st_report_writer.params, NULL}, given, NULL);
+	StTables tables = st_formats_sink_tables(&st_report_writer);
+	g_autoptr(StParams) params = st_params_new(tables.tables, given, NULL);
 	g_autoptr(StOutput) output = st_output_open("/dev/null", NULL);
 	g_autoptr(GError) error = NULL;
 	StRun run = {0};

@@ -1,5 +1,6 @@
 /* The sink component, for any writer. */
 #include "components/components.h"
+#include "components/ctf-graph.h"
 #include "components/intake.h"
 #include "convert/conversion.h"
 
@@ -26,7 +27,7 @@ StInitStatus st_sink_init(const StWriterClass *class, bt_self_component_sink *se
 	g_autoptr(GError) error = NULL;
 	StParams *checked = st_glue_params(tables.tables, params, &error);
 	g_autoptr(StConversion) conversion =
-		checked ? st_conversion_new(class, checked, &error) : NULL;
+		checked ? st_conversion_new(class, checked, st_ctf_graph_read, &error) : NULL;
 	if (!conversion) {
 		st_glue_component_error(component, error);
 		return BT_COMPONENT_CLASS_INITIALIZE_METHOD_STATUS_ERROR;

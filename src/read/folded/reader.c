@@ -105,6 +105,21 @@ static void put_stack(Reader *reader, char *stack, uint64_t weight, StRecorder *
 	reader->time_ns = MIN(reader->time_ns + (int64_t)record.period_ns, ST_TIME_LIMIT_NS);
 }
 
+/* Our own flame graph writes what a recording lacks as a stack that weighs nothing. */
+static void put_caveat(const Reader *reader, char *line, StRecorder *recorder)
+{
+	StRecord record = {ST_RECORD(ST_RECORD_INCOMPLETE, reader->time_ns, ST_ID_NONE, ST_ID_ANY,
+				     ST_ID_NONE)};
+	if (st_scan_literal(&line, "[Filtered: "))
+		record.kind = ST_RECORD_FILTERED;
+	else if (!st_scan_literal(&line, "[Incomplete: "))
+		return;
+	if (g_str_has_suffix(line, "]"))
+		line[strlen(line) - 1] = '\0';
+	record.name = line;
+	st_record_put(recorder, &record);
+}
+
 static StReadStatus end(Reader *reader, StRecorder *recorder, GError **error)
 {
 	const char *name = st_input_name(reader->lines.input);
@@ -143,6 +158,8 @@ static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 	uint64_t weight = parse_weight(reader, weight_text);
 	if (weight)
 		put_stack(reader, line, weight, &batch->recorder);
+	else
+		put_caveat(reader, line, &batch->recorder);
 	return ST_READ_MORE;
 }
 

@@ -36,7 +36,7 @@ static uint32_t number_name(Pairing *pairing, const StOutlineFrame *frame)
 {
 	uint32_t *number = st_slots_get(&pairing->by_label, frame->label);
 	if (!*number) {
-		char *name = st_folded_name(frame->name);
+		char *name = g_strstrip(st_folded_name(frame->name));
 		*number = GPOINTER_TO_UINT(g_hash_table_lookup(pairing->numbers, name));
 		if (!*number)
 			*number = g_hash_table_size(pairing->numbers) + 1;
@@ -142,7 +142,8 @@ StScale st_comparison_scale(const StComparison *comparison)
 static bool may_be_chance(StScale scale, double before, double now)
 {
 	double variance = now + before * scale.scale;
-	return scale.is_sampled && (now - before) * (now - before) < 4 * variance;
+	bool is_change = ABS(now - before) >= ST_LEAST_CHANGE * before;
+	return scale.is_sampled && is_change && (now - before) * (now - before) < 4 * variance;
 }
 
 static StChange describe(const StComparison *comparison, StChangeKind kind, uint32_t node,

@@ -13,6 +13,9 @@
 
 #include "write/outline.h"
 
+/* A weight that changes by less than this share counts as the same. */
+#define ST_LEAST_CHANGE 0.05
+
 typedef struct {
 	double scale;	  /* The baseline's weights are multiplied by this. */
 	bool is_by_share; /* The scale only makes the totals equal; it says nothing of amounts. */

@@ -71,8 +71,13 @@ static void write_change(void *data, const StOutlineFrame *frame, const StChange
 }
 
 void st_folded_write(StOutput *output, const StOutline *outline, const StComparison *comparison,
-		     StNameForm names)
+		     StNameForm names, char *const *caveats)
 {
+	for (; *caveats; caveats++) {
+		g_autofree char *text = g_strdelimit(st_text_printable(*caveats), ";", ',');
+		st_output_printf(output, "[%s] 0%s\n", text, comparison ? " 0" : "");
+	}
+
 	g_autoptr(GString) stack = g_string_new(NULL);
 	g_autoptr(GArray) starts = g_array_new(FALSE, TRUE, sizeof(size_t));
 	Folded folded = {output, names, stack, g_array_set_size(starts, 1)};

@@ -6,9 +6,12 @@
 
 /* A name as folded stacks spell it. Free it. */
 char *st_folded_name(const char *name);
-/* With a `comparison`, each line has the baseline's weight and then this run's. */
+/*
+ * With a `comparison`, each line has the baseline's weight and then this run's. Each of `caveats`,
+ * which ends with NULL, becomes a stack that weighs nothing: "[Incomplete: the disk was full] 0".
+ */
 void st_folded_write(StOutput *output, const StOutline *outline, const StComparison *comparison,
-		     StNameForm names);
+		     StNameForm names, char *const *caveats);
 
 typedef struct {
 	const char *title;

@@ -4,7 +4,7 @@
 
 #define LABEL_CHARS 200
 #define NEUTRAL_COLOUR "#d3d9e0"
-#define NEW_COLOUR "#e64a45"
+#define NEW_COLOUR "#ea5a54"
 #define GONE_COLOUR "url(#gone)"
 
 /* A frame takes the last colour whose `least` its weight, divided by the baseline's, reaches. */
@@ -12,9 +12,13 @@ static const struct {
 	double least;
 	const char *colour, *caption;
 } shades[] = {
-	{0, "#6c9ff0", "−50%"},	     {0.5001, "#9dbff5", "−20%"}, {0.8001, "#cfdffa", "−5%"},
-	{0.9501, "#ececec", "same"}, {1.05, "#fbd5cf", "+5%"},	  {1.25, "#f7aba0", "+25%"},
-	{2, "#f07d70", "+100%"},
+	{0, "#6c9ff0", "−50%"},
+	{0.5001, "#9dbff5", "−20%"},
+	{0.8001, "#cfdffa", "−5%"},
+	{1.0001 - ST_LEAST_CHANGE, "#ececec", "same"},
+	{1 + ST_LEAST_CHANGE, "#fbd5cf", "+5%"},
+	{1.25, "#f7b0a6", "+25%"},
+	{2, "#f2897d", "+100%"},
 };
 
 void st_svg_write_text(const StSvg *svg, const char *text)
@@ -230,7 +234,7 @@ void st_svg_write_frame(const StSvg *svg, const StOutlineFrame *frame, const StC
 	st_output_puts(output, is_link ? "</a></svg>\n" : "</svg>\n");
 }
 
-enum { SWATCH_PX = 46 };
+enum { SWATCH_PX = 50 };
 
 static void write_swatch(const StSvg *svg, size_t place, const char *colour, const char *caption)
 {

@@ -1,4 +1,83 @@
+/* Makes a baseline: from a stored report, or by gathering a recording's figures as a report does.
+ */
+#include "write/baseline-run.h"
 #include "write/report/baseline.h"
+#include "write/report/stats.h"
+
+typedef struct {
+	StConsumer consumer;
+	StStats stats;
+} Gatherer;
+
+static void put(StConsumer *consumer, const StEvent *event)
+{
+	st_stats_put(&((Gatherer *)consumer)->stats, event);
+}
+
+static void add_entry(StBaseline *baseline, const StRow *row, bool has_period)
+{
+	const StFunction *function = row->function;
+	StBaselineEntry entry = {{
+		.name = g_string_chunk_insert(baseline->strings, function->name),
+		.binary = g_string_chunk_insert_const(baseline->strings, function->binary),
+		.file = g_string_chunk_insert_const(baseline->strings, function->file),
+		.category = g_string_chunk_insert_const(baseline->strings, function->category),
+		.line = function->line,
+	}};
+	memcpy(entry.figures, row->figures, sizeof(entry.figures));
+	/* Folded stacks may be of traced calls. With `baseline-period`, they have those calls'
+	 * times. */
+	if (has_period && entry.figures[ST_FIGURE_TOTAL] == ST_UNKNOWN) {
+		entry.figures[ST_FIGURE_TOTAL] = entry.figures[ST_FIGURE_SAMPLED_TOTAL];
+		entry.figures[ST_FIGURE_SELF] = entry.figures[ST_FIGURE_SAMPLED_SELF];
+	}
+	g_array_append_val(baseline->entries, entry);
+}
+
+static int by_function(const void *left, const void *right)
+{
+	return st_function_compare(&((const StBaselineEntry *)left)->function,
+				   &((const StBaselineEntry *)right)->function);
+}
+
+static bool read_recording(StBaseline *baseline, const StWriterContext *context, GError **error)
+{
+	g_autofree Gatherer *gatherer = g_new0(Gatherer, 1);
+	gatherer->consumer.put = put;
+	st_stats_init(&gatherer->stats, false);
+	g_autoptr(StBaselineRun) earlier =
+		st_baseline_run_read(context, &gatherer->consumer, error);
+	if (earlier) {
+		st_stats_finish(&gatherer->stats);
+		g_autoptr(GPtrArray) rows = st_section_list(&gatherer->stats.all);
+		for (size_t i = 0; i < rows->len; i++)
+			add_entry(baseline, rows->pdata[i],
+				  st_params_given(context->params, "baseline-period"));
+		g_array_sort(baseline->entries, by_function);
+		baseline->time_unit = st_time_unit_names[earlier->run.time_unit];
+		baseline->has_gaps = earlier->run.incomplete != NULL;
+	}
+	st_stats_clear(&gatherer->stats);
+	return earlier != NULL;
+}
+
+/* A file that no reader takes is tried as JSON, whose reader says what is wrong with it. */
+static bool is_recording(const char *path)
+{
+	return g_file_test(path, G_FILE_TEST_IS_DIR) ||
+	       (!st_baseline_run_is_report(path) && st_baseline_run_is_recognised(path));
+}
+
+StBaseline *st_baseline_read(const StWriterContext *context, GError **error)
+{
+	g_autoptr(StBaseline) baseline = g_new0(StBaseline, 1);
+	baseline->path = g_strdup(st_params_string(context->params, "baseline"));
+	baseline->entries = g_array_new(FALSE, FALSE, sizeof(StBaselineEntry));
+	baseline->strings = g_string_chunk_new(4096);
+	bool ok = is_recording(baseline->path) ? read_recording(baseline, context, error)
+					       : st_baseline_read_json(baseline, error);
+	return ok ? g_steal_pointer(&baseline) : NULL;
+}
 
 void st_baseline_free(StBaseline *baseline)
 {
@@ -7,137 +86,3 @@ void st_baseline_free(StBaseline *baseline)
 	g_string_chunk_free(baseline->strings);
 	g_free(baseline);
 }
-
-#if ST_WITH_JANSSON
-
-#include <jansson.h>
-
-#define REMEDY "write one with sink.stacktrace.report and format=\"json\""
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
-
-static json_t *load(const char *path, GError **error)
-{
-	g_autofree char *text = NULL;
-	size_t size;
-	g_autoptr(GError) cause = NULL;
-	if (!g_file_get_contents(path, &text, &size, &cause)) {
-		st_fail(error, ST_ERROR_IO, "cannot read the baseline: %s; " REMEDY,
-			cause->message);
-		return NULL;
-	}
-
-	size_t mark_bytes = g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0;
-	json_error_t fault;
-	json_t *root = json_loadb(text + mark_bytes, size - mark_bytes, 0, &fault);
-	if (!root) {
-		g_autofree char *detail = st_text_printable(fault.text);
-		st_fail(error, ST_ERROR_FORMAT,
-			"%s:%d: the baseline is not JSON in UTF-8 (%s); " REMEDY, path, fault.line,
-			detail);
-	}
-	return root;
-}
-
-static bool check_version(const char *path, json_t *root, GError **error)
-{
-	const char *format = "";
-	json_int_t version = 0;
-	json_unpack(root, "{s:s, s:I}", "format", &format, "version", &version);
-	if (!g_str_equal(format, ST_REPORT_FORMAT) || version < 1)
-		return st_fail(error, ST_ERROR_FORMAT, "%s: the baseline is not a report; " REMEDY,
-			       path);
-	if (version > ST_REPORT_VERSION)
-		return st_fail(
-			error, ST_ERROR_UNSUPPORTED,
-			"%s: the baseline is a report of version %" JSON_INTEGER_FORMAT
-			", and %d is the newest known here; upgrade bt2-stacktrace, or " REMEDY,
-			path, version, ST_REPORT_VERSION);
-	return true;
-}
-
-static const char *keep_text(StBaseline *baseline, const json_t *object, const char *key)
-{
-	const char *text = json_string_value(json_object_get(object, key));
-	return g_string_chunk_insert_const(baseline->strings, text ? text : "");
-}
-
-/* Returns the key whose value is wrong, or NULL. */
-static const char *read_entry(StBaseline *baseline, const json_t *object)
-{
-	if (!json_is_string(json_object_get(object, "name")))
-		return "name";
-	const char *name_key = json_object_get(object, "full_name") ? "full_name" : "name";
-	StBaselineEntry entry = {
-		.function = {
-			.name = keep_text(baseline, object, name_key),
-			.binary = keep_text(baseline, object, "binary"),
-			.file = keep_text(baseline, object, "file"),
-			.category = keep_text(baseline, object, "category"),
-			.line = json_integer_value(json_object_get(object, "line")),
-		}};
-	for (StFigure figure = 0; figure < ST_FIGURES; figure++) {
-		const json_t *value = json_object_get(object, st_figures[figure].key);
-		if (!value || json_is_null(value))
-			entry.figures[figure] = ST_UNKNOWN;
-		else if (json_is_integer(value) && json_integer_value(value) >= 0)
-			entry.figures[figure] = json_integer_value(value);
-		else
-			return st_figures[figure].key;
-	}
-	g_array_append_val(baseline->entries, entry);
-	return NULL;
-}
-
-static bool read_report(StBaseline *baseline, json_t *root, GError **error)
-{
-	const char *unit;
-	json_int_t gaps, lost, n_functions;
-	int interrupted;
-	json_error_t fault;
-	if (json_unpack_ex(root, &fault, 0, "{s:s, s:I, s:I, s:b, s:I, s:[]}", "time_unit", &unit,
-			   "gaps", &gaps, "lost_events", &lost, "interrupted", &interrupted,
-			   "function_count", &n_functions, "functions"))
-		return st_fail(error, ST_ERROR_FORMAT, "%s: the baseline is damaged (%s); " REMEDY,
-			       baseline->path, fault.text);
-
-	const json_t *functions = json_object_get(root, "functions");
-	baseline->time_unit = g_string_chunk_insert(baseline->strings, unit);
-	baseline->has_gaps =
-		gaps || lost || interrupted || json_array_size(json_object_get(root, "incomplete"));
-	baseline->is_partial = n_functions > (json_int_t)json_array_size(functions);
-	for (size_t i = 0; i < json_array_size(functions); i++) {
-		const char *key = read_entry(baseline, json_array_get(functions, i));
-		if (key)
-			return st_fail(error, ST_ERROR_FORMAT,
-				       "%s: function %zu of the baseline has a wrong `%s`; " REMEDY,
-				       baseline->path, i + 1, key);
-	}
-	return true;
-}
-
-StBaseline *st_baseline_read(const char *path, GError **error)
-{
-	g_autoptr(json_t) root = load(path, error);
-	if (!root || !check_version(path, root, error))
-		return NULL;
-
-	g_autoptr(StBaseline) baseline = g_new0(StBaseline, 1);
-	baseline->path = g_strdup(path);
-	baseline->entries = g_array_new(FALSE, FALSE, sizeof(StBaselineEntry));
-	baseline->strings = g_string_chunk_new(4096);
-	return read_report(baseline, root, error) ? g_steal_pointer(&baseline) : NULL;
-}
-
-#else
-
-StBaseline *st_baseline_read(const char *path, GError **error)
-{
-	st_fail(error, ST_ERROR_UNSUPPORTED,
-		"%s: this build cannot read a baseline; install Jansson (libjansson-dev) and build "
-		"with -DST_WITH_JANSSON=ON",
-		path);
-	return NULL;
-}
-
-#endif

@@ -74,39 +74,74 @@ static void match_pass(StBaseline *baseline, const GPtrArray *rows, Pass pass)
 	g_hash_table_foreach(table, pair, NULL);
 }
 
-/* Samples, and the time that they stand for. */
+/* What kinds of figure a run has. */
 typedef struct {
-	double samples, ns;
-} Rate;
+	const char *time_unit;
+	bool has_times, has_samples;
+	double timed_samples, sampled_ns; /* The samples that say what they stand for, and that. */
+} Contents;
 
-static void add_to_rate(Rate *rate, const int64_t *figures)
+static void add_contents(Contents *contents, const int64_t *figures)
 {
+	contents->has_times |= figures[ST_FIGURE_TOTAL] != ST_UNKNOWN;
+	contents->has_samples |= figures[ST_FIGURE_SAMPLES] != ST_UNKNOWN;
 	if (figures[ST_FIGURE_SAMPLES] > 0 && figures[ST_FIGURE_SAMPLED_TOTAL] > 0) {
-		rate->samples += (double)figures[ST_FIGURE_SAMPLES];
-		rate->ns += (double)figures[ST_FIGURE_SAMPLED_TOTAL];
+		contents->timed_samples += (double)figures[ST_FIGURE_SAMPLES];
+		contents->sampled_ns += (double)figures[ST_FIGURE_SAMPLED_TOTAL];
 	}
 }
 
-/* Where either run does not say what a sample stands for, samples are compared as they are. */
-static double find_sample_scale(const StBaseline *baseline, const GPtrArray *rows)
+/* The time that a sample stands for, or 0. Where time counts records, a period is no time. */
+static double find_period_ns(const Contents *contents)
 {
-	Rate before = {0}, now = {0};
-	for (size_t i = 0; i < baseline->entries->len; i++)
-		add_to_rate(&before, g_array_index(baseline->entries, StBaselineEntry, i).figures);
-	for (size_t i = 0; i < rows->len; i++)
-		add_to_rate(&now, ((StRow *)rows->pdata[i])->figures);
-	if (!before.samples || !now.samples)
-		return 1;
-	double scale = (before.ns / before.samples) / (now.ns / now.samples);
-	return G_APPROX_VALUE(scale, 1, 0.0005) ? 1 : scale;
+	if (!contents->timed_samples ||
+	    g_str_equal(contents->time_unit, st_time_unit_names[ST_TIME_RECORDS]))
+		return 0;
+	return contents->sampled_ns / contents->timed_samples;
 }
 
-void st_baseline_match(StBaseline *baseline, StSection *section)
+static double find_sample_scale(const Contents *before, const Contents *now, StNotes *notes)
+{
+	if (find_period_ns(before) && find_period_ns(now)) {
+		double scale = find_period_ns(before) / find_period_ns(now);
+		return G_APPROX_VALUE(scale, 1, 0.0005) ? 1 : scale;
+	}
+	if (before->has_samples && now->has_samples)
+		st_notes_add(notes,
+			     "%s does not say its sampling rate, so samples are compared as they "
+			     "are; for folded stacks, give `%s`",
+			     find_period_ns(before) ? "the trace" : "the baseline",
+			     find_period_ns(before) ? "period" : "baseline-period");
+	return 1;
+}
+
+bool st_baseline_match(StBaseline *baseline, StSection *section, const StWriterContext *context,
+		       GError **error)
 {
 	g_autoptr(GPtrArray) rows = st_section_list(section);
-	baseline->sample_scale = find_sample_scale(baseline, rows);
+	Contents before = {baseline->time_unit},
+		 now = {st_time_unit_names[context->run->time_unit]};
+	for (size_t i = 0; i < baseline->entries->len; i++)
+		add_contents(&before, g_array_index(baseline->entries, StBaselineEntry, i).figures);
+	for (size_t i = 0; i < rows->len; i++)
+		add_contents(&now, ((StRow *)rows->pdata[i])->figures);
+
+	if (before.has_times && now.has_times && !g_str_equal(before.time_unit, now.time_unit))
+		return st_fail(error, ST_ERROR_FORMAT,
+			       "%s: the baseline's `time_unit` is not this trace's, which is %s; "
+			       "record both in the same way",
+			       baseline->path, now.time_unit);
+	if (!(before.has_times && now.has_times) && !(before.has_samples && now.has_samples) &&
+	    rows->len && baseline->entries->len)
+		st_notes_add(
+			context->notes,
+			"one run has only calls and the other only samples, so no figure can be "
+			"compared; if the baseline is folded times, give baseline-period=\"1ns\"");
+
+	baseline->sample_scale = find_sample_scale(&before, &now, context->notes);
 	for (Pass pass = 0; pass < PASSES; pass++)
 		match_pass(baseline, rows, pass);
+	return true;
 }
 
 GPtrArray *st_baseline_list_gone(const StBaseline *baseline)
@@ -124,10 +159,8 @@ GPtrArray *st_baseline_list_gone(const StBaseline *baseline)
 static int64_t at_this_rate(const StBaseline *baseline, StFigure figure, int64_t value)
 {
 	bool counts_samples = figure == ST_FIGURE_SAMPLES || figure == ST_FIGURE_SELF_SAMPLES;
-	if (!counts_samples || value == ST_UNKNOWN || baseline->sample_scale == 1)
-		return value;
-	double scaled = (double)value * baseline->sample_scale + 0.5;
-	return scaled < (double)INT64_MAX ? (int64_t)scaled : INT64_MAX;
+	return counts_samples && value != ST_UNKNOWN ? st_scale(value, baseline->sample_scale)
+						     : value;
 }
 
 int64_t st_baseline_figure(const StBaseline *baseline, const StRow *row, StFigure figure)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "write/report/model.h"
+#include "write/writer.h"
 
 typedef struct {
 	StFunction function; /* Only its name, binary, file, line and category. */
@@ -25,12 +26,19 @@ struct StBaseline {
 	GStringChunk *strings;
 };
 
-StBaseline *st_baseline_read(const char *path, GError **error);
+/* Reads what the parameter `baseline` names: a JSON report, a recording or folded stacks. */
+StBaseline *st_baseline_read(const StWriterContext *context, GError **error);
+/* The part of that which fills an empty baseline from the JSON report at its `path`. */
+bool st_baseline_read_json(StBaseline *baseline, GError **error);
 void st_baseline_free(StBaseline *baseline);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StBaseline, st_baseline_free)
 
-/* Pairs entries with the section's rows, even if the code has moved since. */
-void st_baseline_match(StBaseline *baseline, StSection *section);
+/*
+ * Pairs entries with the section's rows, even if the code has moved since. It fails if the two runs
+ * measure their calls in different units.
+ */
+bool st_baseline_match(StBaseline *baseline, StSection *section, const StWriterContext *context,
+		       GError **error);
 /* The names that no row has: functions that are no longer called. */
 GPtrArray *st_baseline_list_gone(const StBaseline *baseline);
 

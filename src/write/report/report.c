@@ -1,5 +1,6 @@
 /* sink.stacktrace.report */
 #include "base/overlap.h"
+#include "write/baseline-run.h"
 #include "write/names.h"
 #include "write/report/focus.h"
 #include "write/report/gate.h"
@@ -21,7 +22,10 @@ static const StParamSpec params[] = {
 	{"per-thread", ST_PARAM_BOOL, "false", "Report on each thread."},
 	{"focus", ST_PARAM_STRINGS,
 	 .help = "Show only these functions (globs), each with its callers and callees."},
-	{"baseline", ST_PARAM_STRING, .help = "A JSON report of an earlier run to compare with."},
+	{"baseline", ST_PARAM_STRING,
+	 .help = "An earlier run to compare with: its JSON report, its recording, or folded "
+		 "stacks."},
+	ST_BASELINE_PERIOD_PARAM,
 	{"budgets", ST_PARAM_MAPS,
 	 .help = "Limits that fail the run, such as {function=\"parse\", calls=100, "
 		 "p99=\"50us\"}. A string with a sign is a change from the baseline: \"+10%\", "
@@ -74,7 +78,7 @@ static bool prepare_comparison(Report *report, GError **error)
 		return false;
 	report->gate = st_gate_new(given, error);
 	if (report->gate && path)
-		report->baseline = st_baseline_read(path, error);
+		report->baseline = st_baseline_read(&report->context, error);
 	return report->gate && (!path || report->baseline);
 }
 
@@ -92,18 +96,6 @@ static StWriter *report_open(const StWriterContext *context, GError **error)
 		return &report->writer;
 	report_free(&report->writer);
 	return NULL;
-}
-
-static bool compare(Report *report, GError **error)
-{
-	const char *unit = st_time_unit_names[report->context.run->time_unit];
-	if (!g_str_equal(unit, report->baseline->time_unit))
-		return st_fail(error, ST_ERROR_FORMAT,
-			       "%s: the baseline's `time_unit` is not this trace's, which is %s; "
-			       "record both in the same way",
-			       report->baseline->path, unit);
-	st_baseline_match(report->baseline, &report->stats.all);
-	return true;
 }
 
 static void arrange(const StWriterContext *context, const StReport *result)
@@ -139,7 +131,8 @@ static bool finish(StWriter *writer, GError **error)
 	g_autoptr(GPtrArray) threads = st_stats_finish(&report->stats);
 	if (report->focus)
 		st_focus_finish(report->focus, &report->stats);
-	if (report->baseline && !compare(report, error))
+	if (report->baseline &&
+	    !st_baseline_match(report->baseline, &report->stats.all, context, error))
 		return false;
 	st_sample_kinds_explain(&report->kinds, context->notes);
 

@@ -141,11 +141,17 @@ static void write_facts(const Viewer *viewer, int64_t shift_ns, StOutput *index)
 	st_output_json(index, st_params_string(viewer->context.params, "ui-url"));
 	st_output_printf(index,
 			 ",\n\"unit\":\"%s\",\"origin\":\"%" PRId64 "\",\"shift\":\"%" PRId64
-			 "\",\"gaps\":%" PRIu64 ",\"lost\":%" PRIu64
-			 ",\"interrupted\":%s,\"omittedLines\":%" PRIu64,
+			 "\",\"gaps\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"omittedLines\":%" PRIu64,
 			 st_time_unit_names[run->time_unit], run->first_ns, shift_ns, run->gaps,
-			 run->lost_records, run->interrupted ? "true" : "false",
-			 st_console_count_omitted(viewer->console));
+			 run->lost_records, st_console_count_omitted(viewer->console));
+
+	g_auto(GStrv) caveats = st_run_list_caveats_but_gaps(run);
+	st_output_puts(index, ",\n\"caveats\":[");
+	for (size_t i = 0; caveats[i]; i++) {
+		st_output_puts(index, i ? "," : "");
+		write_printable(index, caveats[i]);
+	}
+	st_output_puts(index, "]");
 }
 
 static bool write_trace(Viewer *viewer, GError **error)

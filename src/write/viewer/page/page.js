@@ -144,8 +144,8 @@ function showFacts() {
     addCount(TRACE.lost, 'record', ' lost', 'bad');
   if (TRACE.omittedLines)
     addCount(TRACE.omittedLines, 'later line', ' left out', 'bad');
-  if (TRACE.interrupted)
-    add('Interrupted', 'before the end of the trace', 'bad');
+  byId('caveats').append(...TRACE.caveats.map(text => element('li', '', text)));
+  byId('caveats').hidden = !TRACE.caveats.length;
 }
 
 const site = new Site(document.documentElement.dataset.site);
