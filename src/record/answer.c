@@ -28,7 +28,7 @@ struct StAnswerer {
 	StParams *naming; /* The defaults, so that names are those that converting shows. */
 	StPlanner *planner;
 	GPtrArray *failures;
-	bool has_answered;
+	bool has_answered, has_seen_xray, has_patched_few;
 
 	int file;
 	StMailbox *mailbox;
@@ -98,9 +98,6 @@ static int compare_rows(const void *left, const void *right)
 
 static void add_plans(StPlanner *planner, StImage *image, GString *bytes)
 {
-	/* The plans would never be used. */
-	if (st_build_kinds_of_binary(image) == ST_BUILD_INSTRUMENTED)
-		return;
 	size_t n_rows = ((StAnswer *)bytes->str)->n_rows;
 	for (size_t i = 0; i < n_rows; i++)
 		if (st_has_role(((StAnswer *)bytes->str)->rows[i].roles, ST_ROLE_ARGUMENTS))
@@ -133,7 +130,13 @@ static bool answer(StAnswerer *answerer, const char *path, GError **error)
 
 	g_autoptr(GString) bytes = g_string_new_len((const char *)&draft.head, sizeof(StAnswer));
 	g_string_append_len(bytes, rows->data, rows->len * sizeof(StAnswerRow));
-	add_plans(answerer->planner, image, bytes);
+	StBuildKinds kinds = st_build_kinds_of_binary(image);
+	if (kinds != ST_BUILD_INSTRUMENTED)
+		add_plans(answerer->planner, image, bytes);
+	if (kinds & ST_BUILD_XRAY) {
+		answerer->has_seen_xray = true;
+		answerer->has_patched_few |= st_answer_patches_few(&draft.head);
+	}
 	return st_planner_publish(answerer->planner, answerer->trace, error) &&
 	       g_file_set_contents_full(file, bytes->str, bytes->len,
 					G_FILE_SET_CONTENTS_CONSISTENT |
@@ -219,13 +222,20 @@ void st_answerer_advise(const StAnswerer *answerer, StNotes *notes)
 			     (char *)answerer->failures->pdata[i]);
 	for (unsigned i = 0; i < answerer->globs->len && answerer->has_answered; i++) {
 		const Glob *glob = &g_array_index(answerer->globs, Glob, i);
-		if (!glob->has_matched)
+		if (glob->role == ST_ROLE_PATCHED && !answerer->has_seen_xray)
+			st_notes_add(notes,
+				     "--patch had no effect, since no binary has XRay's sleds");
+		else if (!glob->has_matched)
 			st_notes_add(
 				notes,
 				"--%s `%s` matches no function of the binaries that have hooks; "
 				"the compiler may have inlined it",
 				role_options[glob->role], glob->text);
 	}
+	if (answerer->has_patched_few)
+		st_notes_add(notes,
+			     "only the functions that were named are patched; to see all that "
+			     "they call, add --patch '*'");
 	st_planner_advise(answerer->planner, notes);
 }
 

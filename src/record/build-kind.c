@@ -6,9 +6,8 @@
 #include "record/executable.h"
 
 #define HOW_TO_BUILD \
-	"build it with gcc and `pkg-config --cflags --libs bt2-stacktrace-hooks`, with clang and " \
-	"-fxray-instrument, or with -finstrument-functions; or record it as it is, with --sample " \
-	"or --emulate"
+	"build it with " ST_OPTIMISED_BUILDS ", or with -finstrument-functions; or record it as " \
+	"it is, with --sample or --emulate"
 
 static bool has_section(Elf *elf, const char *name)
 {
@@ -45,7 +44,7 @@ StBuildKinds st_build_kinds_of_binary(StImage *binary)
 	};
 	StBuildKinds kinds = 0;
 	for (size_t i = 0; i < G_N_ELEMENTS(signs); i++)
-		if (st_executable_has_symbol(binary, signs[i].symbol))
+		if (st_executable_imports(binary, signs[i].symbol))
 			kinds |= signs[i].kind;
 	if (st_image_is_x86(binary) && has_section(st_image_borrow_elf(binary), "xray_instr_map"))
 		kinds |= ST_BUILD_XRAY;

@@ -3,6 +3,10 @@
 
 #include "symbols/image.h"
 
+#define ST_OPTIMISED_BUILDS \
+	"gcc and `pkg-config --cflags --libs bt2-stacktrace-hooks`, or with clang and " \
+	"`-fxray-instrument -fxray-instruction-threshold=1 -fnoxray-link-deps`"
+
 /* Flags, since a program's parts can be built in different ways. */
 typedef enum {
 	ST_BUILD_INSTRUMENTED = 1 << 0, /* -finstrument-functions */

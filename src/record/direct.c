@@ -33,6 +33,14 @@ static const StParamSpec params[] = {
 	{"trigger", ST_PARAM_STRING,
 	 .help = "Run a flight recorder, and save every thread's ring when a call was slow: "
 		 "\"function=GLOB,duration=10ms\", with \",count=N\" for other than 10 times."},
+	{"arguments", ST_PARAM_STRINGS,
+	 .help = "Record the arguments and return values of these functions (globs), in a build "
+		 "with "
+		 "-g and gcc's entry and return calls or XRay."},
+	{"patch", ST_PARAM_STRINGS,
+	 .help = "With XRay, patch only these functions (globs) and those of --functions. '*' "
+		 "makes "
+		 "--functions record all beneath its functions."},
 	{0},
 };
 
@@ -82,12 +90,26 @@ static StParams *parse_trigger(const char *text, GError **error)
 	return trigger;
 }
 
+static void warn_of_hidden_arguments(const StCapture *capture)
+{
+	if (!st_params_given(capture->params, "arguments") || !capture->executable ||
+	    st_build_kinds_of_program(capture->executable) != ST_BUILD_INSTRUMENTED)
+		return;
+	g_autoptr(StNotes) notes = st_notes_new();
+	st_notes_add(notes,
+		     "%s was built with -finstrument-functions, which hides the arguments: "
+		     "build it with " ST_OPTIMISED_BUILDS,
+		     capture->program);
+	st_notes_print(notes);
+}
+
 static bool check(StActiveRecorder *recorder, GError **error)
 {
 	const StParams *options = recorder->capture->params;
 	State *state = recorder->state;
 	if (st_params_given(options, "max-depth") && !st_params_int(options, "max-depth"))
 		return st_fail(error, ST_ERROR_PARAMETER, "--max-depth must be 1 or more");
+	warn_of_hidden_arguments(recorder->capture);
 	const char *trigger = st_params_string(options, "trigger");
 	return !trigger || (state->trigger = parse_trigger(trigger, error));
 }
@@ -133,6 +155,8 @@ static bool start_answerer(State *state, const StParams *options, GError **error
 		[ST_ROLE_ROOT] = st_params_strings(options, "functions"),
 		[ST_ROLE_EXCLUDED] = st_params_strings(options, "exclude"),
 		[ST_ROLE_HIDDEN] = st_params_strings(options, "hide"),
+		[ST_ROLE_ARGUMENTS] = st_params_strings(options, "arguments"),
+		[ST_ROLE_PATCHED] = st_params_strings(options, "patch"),
 		[ST_ROLE_TRIGGER] =
 			state->trigger ? st_params_strings(state->trigger, "function") : NULL,
 	};

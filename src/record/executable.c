@@ -24,7 +24,7 @@ bool st_executable_is_dynamic(StImage *executable)
 	return loader;
 }
 
-bool st_executable_has_symbol(StImage *executable, const char *name)
+bool st_executable_imports(StImage *executable, const char *name)
 {
 	Elf *elf = st_image_borrow_elf(executable);
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
@@ -33,7 +33,8 @@ bool st_executable_has_symbol(StImage *executable, const char *name)
 			continue;
 		GElf_Sym symbol;
 		for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++)
-			if (!g_strcmp0(elf_strptr(elf, header.sh_link, symbol.st_name), name))
+			if (symbol.st_shndx == SHN_UNDEF &&
+			    !g_strcmp0(elf_strptr(elf, header.sh_link, symbol.st_name), name))
 				return true;
 	}
 	return false;

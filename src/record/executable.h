@@ -7,8 +7,8 @@
 char *st_executable_loader(StImage *executable);
 /* Whether the loader starts it, so that libraries can be preloaded. */
 bool st_executable_is_dynamic(StImage *executable);
-/* Whether its dynamic symbols, defined or not, include `name`. */
-bool st_executable_has_symbol(StImage *executable, const char *name);
+/* Whether it leaves the symbol `name` for the loader to find. */
+bool st_executable_imports(StImage *executable, const char *name);
 
 /* Why preloaded -finstrument-functions hooks saw no call of `name`. `executable` may be NULL. */
 char *st_executable_explain_silence(StImage *executable, const char *name);

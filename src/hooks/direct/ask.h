@@ -55,6 +55,13 @@ static inline bool st_has_role(uint32_t roles, StRole role)
 	return roles >> role & 1;
 }
 
+/* Whether XRay's sleds are patched only in the functions that the user has named. */
+static inline bool st_answer_patches_few(const StAnswer *answer)
+{
+	uint32_t choosing = 1 << ST_ROLE_ROOT | 1 << ST_ROLE_PATCHED;
+	return answer && answer->given_roles & choosing && !(answer->unlisted.roles & choosing);
+}
+
 /* The rest is shared with `record`. */
 
 #define ST_MAILBOX_FILE ".questions"

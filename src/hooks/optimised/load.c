@@ -40,7 +40,7 @@ static void patch_binary(uintptr_t address)
 		return;
 
 	const StAnswer *answer = st_functions_find_answer(address);
-	if (st_xray_patches_few(answer))
+	if (st_answer_patches_few(answer))
 		ST_FACT(ST_CTF_FILTERED, {.text = "XRay: only the functions that --functions or "
 						  "--patch names, and not all that they call"});
 	const char *problem = st_xray_patch(&binary, &sleds, answer);

@@ -167,13 +167,6 @@ static bool set_trampolines(const struct dl_phdr_info *binary, const StSleds *sl
 	return protect(segment, sleds->rows, size_bytes, 0);
 }
 
-bool st_xray_patches_few(const StAnswer *answer)
-{
-	return answer && answer->given_roles & (1 << ST_ROLE_ROOT | 1 << ST_ROLE_PATCHED) &&
-	       !st_has_role(answer->unlisted.roles, ST_ROLE_PATCHED) &&
-	       !st_has_role(answer->unlisted.roles, ST_ROLE_ROOT);
-}
-
 static bool is_chosen(const StAnswer *answer, uint64_t function)
 {
 	uint32_t roles = st_answer_find(answer, function)->roles;
@@ -181,7 +174,7 @@ static bool is_chosen(const StAnswer *answer, uint64_t function)
 	if (roles & (1 << ST_ROLE_ROOT | 1 << ST_ROLE_EXCLUDED | 1 << ST_ROLE_TRIGGER))
 		return true;
 	return !st_has_role(roles, ST_ROLE_HIDDEN) &&
-	       (st_has_role(roles, ST_ROLE_PATCHED) || !st_xray_patches_few(answer));
+	       (st_has_role(roles, ST_ROLE_PATCHED) || !st_answer_patches_few(answer));
 }
 
 static bool patch_chosen(const struct dl_phdr_info *binary, const StSleds *sleds,

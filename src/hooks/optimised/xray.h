@@ -23,5 +23,3 @@ StSleds st_xray_find(const struct dl_phdr_info *binary, const char *path);
  */
 const char *st_xray_patch(const struct dl_phdr_info *binary, const StSleds *sleds,
 			  const StAnswer *answer);
-/* Whether it patches only the functions that the user has named, and not what they call. */
-bool st_xray_patches_few(const StAnswer *answer);

@@ -9,6 +9,8 @@
 
 /* Each signature has a class for common events, and one for those of coroutines and the like. */
 #define CLASSES_EACH 2
+/* More than the text of a class without its arguments. */
+#define BASE_CLASS_BYTES 512
 
 struct StPlanner {
 	GHashTable *ids; /* By the event's name and the declaration of its values. */
@@ -42,11 +44,13 @@ static void add_classes(GString *text, unsigned id, StPlanKind kind, const char 
 		[ST_PLAN_ARGUMENTS] = {ST_CTF_ENTRY, ST_CTF_FULL_ENTRY},
 		[ST_PLAN_RESULT] = {ST_CTF_EXIT, ST_CTF_FULL_EXIT},
 	};
-	g_string_append_printf(text, "\ntypealias %s := args%u;\n", structure, id);
-	g_autofree char *member = g_strdup_printf(" args%u _args;", id);
+	/* A typealias would not do: Babeltrace 2.0 then loses track of a variant's tag. */
+	g_autofree char *member = g_strdup_printf(" %s _args;", structure);
+	size_t size_bytes = strlen(member) + BASE_CLASS_BYTES;
+	g_autofree char *class = g_malloc(size_bytes);
 	for (unsigned i = 0; i < CLASSES_EACH; i++) {
-		char class[512];
-		st_ctf_metadata_add_class(&ST_LINE(class), id + i, bases[kind][i], member);
+		st_ctf_metadata_add_class(&(StLine){class, class + size_bytes}, id + i,
+					  bases[kind][i], member);
 		g_string_append(text, class);
 	}
 }
@@ -103,6 +107,18 @@ static bool has_unknown(const GArray *parameters)
 	return false;
 }
 
+/* clang's locations begin after the sled: a `jmp` over 9 bytes, perhaps after an `endbr64`. */
+static size_t measure_sled(StImage *image, uint64_t address)
+{
+	enum { ENDBR_BYTES = 4, SLED_BYTES = 11 };
+	size_t size_bytes;
+	const uint8_t *code = st_image_borrow_code(image, address, &size_bytes);
+	if (!code || size_bytes < ENDBR_BYTES + SLED_BYTES)
+		return 0;
+	size_t start = memcmp(code, "\xf3\x0f\x1e\xfa", ENDBR_BYTES) ? 0 : ENDBR_BYTES;
+	return memcmp(code + start, "\xeb\x09", 2) ? 0 : start + SLED_BYTES;
+}
+
 void st_planner_add(StPlanner *planner, StImage *image, GString *answer, size_t row)
 {
 	uint64_t address = row_at(answer, row)->address;
@@ -120,7 +136,7 @@ void st_planner_add(StPlanner *planner, StImage *image, GString *answer, size_t 
 		return;
 	}
 
-	function.address = address;
+	function.address = address + measure_sled(image, symbol->start);
 	g_autoptr(GArray) parameters = st_signature_parameters(&function);
 	g_autoptr(GArray) result = st_signature_result(&function);
 	add_plan(planner, answer, row, ST_PLAN_ARGUMENTS, parameters);

@@ -37,7 +37,7 @@ typedef struct {
 
 typedef struct {
 	Dwarf_Die die;
-	Dwarf_Addr address; /* Of its first instruction, in the DWARF's addresses. */
+	Dwarf_Addr address; /* Of its first instruction but for a sled, in the DWARF's addresses. */
 	const char *symbol;
 	bool is_local; /* The symbol's binding. */
 } StCompiledFunction;

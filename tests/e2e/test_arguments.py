@@ -1,0 +1,161 @@
+"""`record --arguments`: values are those that the program prints, or are marked."""
+
+import re
+import struct
+
+import pytest
+
+import signatures
+from command import command
+from harness import ROOT, perfetto, run
+from optimised import behind_ctf_fs, build_optimised, calls_of, record
+from outputs import bodies, uftrace
+
+UNKNOWN = "<unknown>"
+
+
+def as_printed(value, kind):
+    """The text that printf() gives for a value of Chrome JSON."""
+    if kind == "float":
+        value = struct.unpack("f", struct.pack("f", float(value)))[0]
+    return "%.17g" % float(value) if kind in ("float", "double") else str(value)
+
+
+@pytest.mark.parametrize("seed, compiler, flags, storage", [
+    (1, "gcc", ["-O2"], ""), (2, "gcc", ["-O0"], "static"), (3, "g++", ["-xc++", "-gdwarf-4"], ""),
+    (4, "clang", ["-O2"], ""), (5, "clang++", ["-xc++", "-O0"], "static"),
+    (6, "gcc", ["-O3"], "static"), (7, "clang", ["-O3"], "static"),
+], ids=str)
+def test_random_signatures_give_what_the_program_prints(tmp_path, seed, compiler, flags, storage):
+    (tmp_path / "random.c").write_text(signatures.program(seed, 30, storage))
+    program = build_optimised(tmp_path / "random", compiler, "-w", *flags, tmp_path / "random.c")
+    recording = record(tmp_path, "--arguments", "f*", program)
+    assert recording.output == run(program).stdout
+    found = calls_of(recording)
+    assert behind_ctf_fs(recording) == found
+
+    args = {re.match(r"\w+", call.name)[0]: call.args for call in found}
+    n_compared = 0
+    for function, name, kind, text in (line.split("\t") for line in recording.output.splitlines()):
+        value = args[function][name]
+        # Only where the optimiser knows all the callers may it have changed a signature.
+        # clang also gives a bool on the stack no location, as if it were unused.
+        if value == UNKNOWN and ("-O3" in flags or (compiler, kind) == ("clang", "bool")):
+            continue
+        expected = "{...}" if kind in signatures.OTHERS else text
+        assert as_printed(value, kind) == expected, (function, name)
+        n_compared += kind not in signatures.OTHERS
+    assert n_compared > 150
+
+
+@pytest.fixture(scope="module", params=["g++", "clang++"])
+def values(request, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("values")
+    program = build_optimised(directory / "values", request.param, "-std=c++17",
+                              "optimised-values.cc")
+    return record(directory, "--arguments", "*", program)
+
+
+def args_of(recording, glob):
+    others = ("end", "source", "binary")
+    return [{name: value for name, value in call.args.items() if name not in others}
+            for call in calls_of(recording, "--functions", glob, "--max-depth", "1")]
+
+
+def test_no_pointer_makes_the_program_fault(values):
+    """The program does all this twice: with one thread, and with two."""
+    expected = [text for edge in values.output.split() for text in [
+        "", '"quoted" <b>\n\x1b[1m \ufffd é', "0x0", "0xdeadbeef000", "0xffffffffffffffff",
+        95 * "x" + "...", "xxx...", "end", "across", 95 * "x", edge]]
+    assert args_of(values, "show") == [{"text": text, "retval": text} for text in expected]
+
+
+def test_a_method_that_returns_a_class_has_its_arguments_after_the_hidden_one(values):
+    first, second = args_of(values, "Table::find*")
+    assert (first["limit"], first["mode"], first["retval"]) == (10, "Write", "{...}")
+    assert second["mode"] == 3 and second["this"].startswith("0x7")
+
+
+def test_classes_are_marked_and_do_not_displace_their_neighbours(values):
+    assert args_of(values, "classes") == [{
+        "point": "{...}", "first": 11, "owner": "{...}", "second": 0.25, "text": "{...}",
+        "third": 13, "retval": 0.25}]
+
+
+def test_each_value_of_a_parameter_pack_has_a_name_of_its_own(values):
+    assert [list(args.values()) for args in args_of(values, "pack")] == [[1, 2, 3]]
+
+
+def test_what_the_optimiser_dropped_is_marked(values):
+    assert args_of(values, "changed*") == [{"unused": UNKNOWN, "kept": kept, "retval": UNKNOWN}
+                                           for kept in (6, 8)]
+    assert "have values that show as <unknown>" in values.notes
+
+
+def test_another_calling_convention_is_not_read_by_the_usual_one(values):
+    (args,) = args_of(values, "foreign")
+    assert (args["first"], args["second"]) == (1, 2)
+
+
+def test_a_tail_call_has_no_return_value(values):
+    assert args_of(values, "hands_on") == [{"number": 21}]
+    assert args_of(values, "last") == [{"number": 42, "retval": 43}]
+
+
+def test_babeltrace_shows_values_without_the_plugin(values):
+    text = run("babeltrace2", values.path).stdout
+    assert 'limit = 10, mode = ( "Write" : container = 200 )' in text
+    assert 'text = { "across" }' in text and "args = { retval = 0.25 }" in text
+    assert behind_ctf_fs(values) == calls_of(values)
+
+
+def test_text_and_uftrace_show_values(values, tmp_path):
+    lines = [line.strip() for line in bodies(command("text", values.path).stdout)]
+    assert 'show(text="across") = "across";' in lines and "last(number=42) = 43;" in lines
+    command("uftrace", values.path, "-o", tmp_path / "uftrace.data")
+    replay = uftrace("replay", tmp_path / "uftrace.data")
+    assert 'show("across") = "across";' in replay and "last(42) = 43;" in replay
+    assert re.search(r"find\(0x\w+, 0x\w+, 10, Write\)", replay)
+
+
+def test_perfetto_shows_values(values, tmp_path):
+    command("perfetto", values.path, "-o", tmp_path / "trace.pftrace")
+    (rows,) = perfetto(tmp_path / "trace.pftrace",
+                       "select extract_arg(arg_set_id, 'debug.number') as number, "
+                       "extract_arg(arg_set_id, 'debug.retval') as result "
+                       "from slice where name = 'last'")
+    assert rows == [{"number": 42, "result": 43}]
+
+
+@pytest.mark.parametrize("options", [[], ["--flight-recorder"]], ids=["all", "ring"])
+def test_a_coroutine_has_its_values_and_other_functions_have_none(tmp_path, options):
+    program = build_optimised(tmp_path / "flow", "g++", "optimised-flow.cc")
+    recording = record(tmp_path, *options, "--arguments", "leaf", program, "coroutines")
+    assert args_of(recording, "leaf") == [{"number": 0, "retval": 1}]
+    assert args_of(recording, "after") == [{}]
+    assert behind_ctf_fs(recording) == calls_of(recording)
+
+
+def test_only_the_slow_request_is_kept_with_its_name(tmp_path):
+    (tmp_path / "serve.c").write_text("""#include <unistd.h>
+        __attribute__((noipa)) int serve(const char *name, int wait) {
+            return wait ? usleep(wait) + 1 : 0; }
+        int main(void) { for (int i = 0; i < 1000; i++) serve(i == 500 ? "slow" : "quick",
+                                                              i == 500 ? 500000 : 0); }""")
+    program = build_optimised(tmp_path / "serve", "gcc", tmp_path / "serve.c")
+    recording = record(tmp_path, "--arguments", "serve", "--min-duration", "400ms", program)
+    assert args_of(recording, "serve") == [{"name": "slow", "wait": 500000, "retval": 1}]
+
+
+def test_a_program_without_debug_information_is_told_so(tmp_path):
+    (tmp_path / "a.c").write_text("int main(int count, char **words) { return 0; }")
+    program = build_optimised(tmp_path / "a", "gcc", tmp_path / "a.c", "-g0")
+    recording = record(tmp_path, "--arguments", "main", program)
+    assert "no arguments for a, which has no debug information" in recording.notes
+    assert args_of(recording, "main") == [{}]
+
+
+def test_a_stored_recording_keeps_its_values():
+    trace = ROOT / "tests/data/arguments-layout-1"
+    assert bodies(command("text", trace).stdout) == (
+        trace.with_suffix(".txt").read_text().splitlines())
