@@ -119,7 +119,8 @@
 
   // Throws for a malformed pattern. A lambda's short name leaves out that it is an operator().
   function matcher(text, withTypes) {
-    const pattern = new RegExp(isPattern.checked ? text : text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+    const escaped = text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+    const pattern = new RegExp(isPattern.checked ? text : escaped, "i");
     return ({ row, name, fullName }) => row > 0 && (pattern.test(name) ||
       (/\{lambda#\d+\}$/.test(name) && pattern.test(`${name}::operator()`)) ||
       Boolean(withTypes && fullName && pattern.test(fullName)));

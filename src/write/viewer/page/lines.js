@@ -104,8 +104,8 @@ class Lines {
     byId('count').textContent =
       (query ? `${formatCount(found.length)} of ` : '') + formatCounted(lines.length, 'line');
     byId('no-lines').textContent = lines.length ? 'No line matches.' :
-      'No console output. It comes from tracef() and tracelog(), from the marks named in ' +
-      'console-marks, or from a console file.';
+      'No console output. It comes from tracef() and tracelog(), given record --events tracef; ' +
+      'from the marks named in console-marks; or from a console file.';
     byId('no-lines').hidden = found.length > 0;
     byId('lines').hidden = !found.length;
     this.showWhole(null);

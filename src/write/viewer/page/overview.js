@@ -129,8 +129,9 @@ class Overview {
     levels.forEach((level, x) => {
       const kind = gravity(level), stands = kind || this.areMatches;
       const colour = this.areMatches ? '--found' : `--${kind || 'faint'}`;
+      const box = stands ? [x, top + 3, 2, 12] : [x, top + 7, 1, 4];
       if (level !== 255)
-        paint(colour, x, top + (stands ? 3 : 7), stands ? 2 : 1, stands ? 12 : 4);
+        paint(colour, ...box);
     });
   }
 
