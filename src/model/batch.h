@@ -48,12 +48,20 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StBatch, st_batch_clear)
 void st_batch_empty(StBatch *batch);
 void st_batch_grow(StBatch *batch);
 
-/* For a reader in a hurry: a place at the batch's end, which the caller assigns in full. */
+/* For a reader in a hurry: room at the batch's end. The caller fills it, and adds to `count`. */
+static inline StCompactRecord *st_batch_reserve(StBatch *batch, size_t count)
+{
+	while (G_UNLIKELY(batch->count + count > batch->capacity))
+		st_batch_grow(batch);
+	return &batch->records[batch->count];
+}
+
+/* One more record, which the caller assigns in full. */
 static inline StCompactRecord *st_batch_add(StBatch *batch)
 {
-	if (G_UNLIKELY(batch->count == batch->capacity))
-		st_batch_grow(batch);
-	return &batch->records[batch->count++];
+	StCompactRecord *place = st_batch_reserve(batch, 1);
+	batch->count++;
+	return place;
 }
 
 /* Whether to hand it on now, while it still fits the processor's cache. */

@@ -19,6 +19,7 @@ struct StLttngCursor {
 	StLttngPacket previous; /* Its class is NULL until there is one. */
 	StLttngSpan *context_spans;
 	StLttngSpan *payload_spans;
+	StLttngCalls *calls; /* NULL unless a run of calls may go on. */
 
 	/* The current file. */
 	GMappedFile *map;
@@ -61,9 +62,14 @@ void st_lttng_cursor_free(StLttngCursor *cursor)
 	g_free(cursor);
 }
 
-const StLttngItem *st_lttng_cursor_borrow_item(const StLttngCursor *cursor)
+StLttngItem *st_lttng_cursor_borrow_item(StLttngCursor *cursor)
 {
 	return &cursor->item;
+}
+
+void st_lttng_cursor_expect_calls(StLttngCursor *cursor, StLttngCalls *calls)
+{
+	cursor->calls = calls;
 }
 
 static size_t offset_of(const StLttngCursor *cursor, const uint8_t *at)
@@ -240,11 +246,7 @@ G_GNUC_NO_INLINE static bool leave_packet(StLttngCursor *cursor, GError **error)
 	return announce_packet(cursor, ST_LTTNG_STREAM_BEGIN);
 }
 
-/* The time whose low `bits` are `low`: they have wrapped at most once since `cycles`. */
-static inline uint64_t extend_time(uint64_t cycles, uint64_t low, unsigned bits)
-{
-	return cycles + ((low - cycles) & ((UINT64_C(1) << bits) - 1));
-}
+
 
 /* Returns the event's id, and moves `cycles` to its time. */
 static inline uint32_t read_event_header(const StLttngEventHeader *header, StBytes *bytes,
@@ -255,7 +257,7 @@ static inline uint32_t read_event_header(const StLttngEventHeader *header, StByt
 		uint32_t id = st_bytes_u16(bytes);
 		if (G_LIKELY(id != UINT16_MAX)) {
 			st_lttng_align(bytes, packet, header->time_align);
-			*cycles = extend_time(*cycles, st_bytes_u32(bytes), 32);
+			*cycles = st_lttng_extend_time(*cycles, st_bytes_u32(bytes), 32);
 			return id;
 		}
 	} else {
@@ -263,7 +265,7 @@ static inline uint32_t read_event_header(const StLttngEventHeader *header, StByt
 		uint32_t word = st_bytes_u32(&after);
 		uint32_t id = bytes->big_endian ? word >> 27 : word & 31;
 		if (G_LIKELY(id != 31)) {
-			*cycles = extend_time(*cycles, bytes->big_endian ? word : word >> 5, 27);
+			*cycles = st_lttng_extend_time(*cycles, bytes->big_endian ? word : word >> 5, 27);
 			*bytes = after;
 			return id;
 		}
@@ -319,6 +321,23 @@ static inline const char *read_event(StLttngCursor *cursor)
 	return NULL;
 }
 
+static bool read_calls(StLttngCursor *cursor)
+{
+	StLttngItem *item = &cursor->item;
+	if (cursor->events.at >= cursor->release_at)
+		release(cursor, cursor->events.at);
+	size_t count = st_lttng_calls_decode(cursor->calls, &cursor->events, &item->cycles,
+					     cursor->last_cycle);
+	if (!count) {
+		cursor->calls = NULL;
+		return false;
+	}
+	item->calls = cursor->calls->records;
+	item->calls_end = item->calls + count;
+	item->time_ns = item->calls->time_ns;
+	return emit(cursor, ST_LTTNG_CALLS);
+}
+
 static inline bool continue_packet(StLttngCursor *cursor)
 {
 	const uint8_t *start = cursor->events.at;
@@ -341,7 +360,10 @@ static inline bool continue_packet(StLttngCursor *cursor)
 bool st_lttng_cursor_advance(StLttngCursor *cursor, GError **error)
 {
 	StLttngItem *item = &cursor->item;
-	if (G_LIKELY(item->kind == ST_LTTNG_EVENT || item->kind == ST_LTTNG_PACKET_BEGIN))
+	if (cursor->calls && read_calls(cursor))
+		return true;
+	if (G_LIKELY(item->kind == ST_LTTNG_EVENT || item->kind == ST_LTTNG_CALLS ||
+		     item->kind == ST_LTTNG_PACKET_BEGIN))
 		continue_packet(cursor);
 	else if (item->kind != ST_LTTNG_PACKET_END && cursor->packet_start)
 		announce_packet(cursor, item->kind);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/notes.h"
-#include "read/lttng/recording.h"
+#include "read/lttng/calls.h"
 
 typedef enum {
 	ST_LTTNG_STREAM_BEGIN,
@@ -10,6 +10,8 @@ typedef enum {
 	ST_LTTNG_LOST_PACKETS,
 	ST_LTTNG_PACKET_BEGIN,
 	ST_LTTNG_EVENT,
+	ST_LTTNG_CALLS, /* Several events. Only after st_lttng_cursor_expect_calls(). */
+
 	ST_LTTNG_PACKET_END,
 	ST_LTTNG_STREAM_END,
 } StLttngItemKind;
@@ -24,6 +26,8 @@ typedef struct {
 	const StLttngEventClass *class;
 	StLttngValues context;
 	StLttngValues payload;
+	/* Those calls that are not yet taken. The item's time is that of the first. */
+	const StCompactRecord *calls, *calls_end;
 	/* A loss. */
 	uint64_t until_cycles;
 	uint64_t count; /* 0 if unknown. */
@@ -39,6 +43,8 @@ StLttngCursor *st_lttng_cursor_new(const StLttngRecording *recording, const StLt
 void st_lttng_cursor_free(StLttngCursor *cursor);
 
 /* The same address for the cursor's whole life. */
-const StLttngItem *st_lttng_cursor_borrow_item(const StLttngCursor *cursor);
+StLttngItem *st_lttng_cursor_borrow_item(StLttngCursor *cursor);
+/* From the present event on, and for as long as it can, `calls` decodes the stream. */
+void st_lttng_cursor_expect_calls(StLttngCursor *cursor, StLttngCalls *calls);
 /* Not to be called at the stream's end, or after a failure. */
 bool st_lttng_cursor_advance(StLttngCursor *cursor, GError **error);

@@ -39,3 +39,33 @@ const StLttngItem *st_lttng_merge_next(StLttngMerge *merge, GError **error)
 	merge->item = cursors->count ? st_lttng_cursor_borrow_item(cursors->entries->item) : NULL;
 	return merge->item;
 }
+
+void st_lttng_merge_expect_calls(StLttngMerge *merge, StLttngCalls *calls)
+{
+	st_lttng_cursor_expect_calls(st_heap_first(&merge->cursors), calls);
+}
+
+void st_lttng_merge_take_calls(StLttngMerge *merge, StBatch *batch)
+{
+	StHeap *cursors = &merge->cursors;
+	merge->item = NULL;
+	while (!st_batch_is_full(batch)) {
+		StLttngItem *item = st_lttng_cursor_borrow_item(cursors->entries->item);
+		if (item->kind != ST_LTTNG_CALLS)
+			return;
+		const StCompactRecord *call = item->calls, *end = item->calls_end;
+		StCompactRecord *place = st_batch_reserve(batch, ST_LTTNG_RUN_CALLS);
+		int64_t rival_ns = cursors->rival_ns;
+		do
+			*place++ = *call++;
+		while (call < end && call->time_ns < rival_ns);
+		batch->count = place - batch->records;
+
+		if (call == end) {
+			merge->item = item;
+			return;
+		}
+		item->calls = call;
+		st_heap_move_first(cursors, call->time_ns);
+	}
+}

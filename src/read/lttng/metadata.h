@@ -27,6 +27,12 @@ static inline int64_t st_lttng_time_ns(const StLttngClock *clock, uint64_t cycle
 	return clock->offset_ns + (int64_t)cycles;
 }
 
+/* The time whose low `bits` are those of `low`: they have wrapped at most once since `cycles`. */
+static inline uint64_t st_lttng_extend_time(uint64_t cycles, uint64_t low, unsigned bits)
+{
+	return cycles + ((low - cycles) & ((UINT64_C(1) << bits) - 1));
+}
+
 typedef struct {
 	StLttngPlan payload;
 	/* Of the context and payload, if they are fixed and need no alignment; else SIZE_MAX. */

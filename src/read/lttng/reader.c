@@ -10,12 +10,14 @@
 typedef struct {
 	StLttngClass meaning;
 	StLttngCopies context, payload;
-	bool has_cpu;
+	
 } Class;
 
 typedef struct {
 	StLttngTrace *trace;
 	Class **classes; /* By id. The streams of a channel share them. */
+	StLttngCallLayout *layouts; /* The same. */
+	StLttngCalls *calls;
 	int64_t cpu;
 } Stream;
 
@@ -75,8 +77,11 @@ static void add_stream(Reader *reader, const StLttngStream *stream, const StLttn
 			reader->meaning,
 			&(StLttngTraceFacts){environment_entry, has_event, metadata, stream->index,
 					     metadata->stream_classes->len});
-	if (!previous || previous->class != stream->class)
-		own->classes = allocate(reader, stream->class->events->len * sizeof(Class *));
+	if (!previous || previous->class != stream->class) {
+		size_t n_ids = stream->class->events->len;
+		own->classes = allocate(reader, n_ids * sizeof(Class *));
+		own->layouts = allocate(reader, n_ids * sizeof(StLttngCallLayout));
+	}
 
 	StFeedInfo feed = own->trace->feed;
 	feed.channel = stream->class->id;
@@ -127,7 +132,21 @@ G_GNUC_NO_INLINE static Class *add_class(Reader *reader, Stream *stream, const S
 			     &class->payload);
 	st_lttng_copies_init(&class->context, &channel->context, class->meaning.context_fields,
 			     &class->payload);
+	st_lttng_call_layout_init(&stream->layouts[item->id], channel, item->class,
+				  class->meaning.role, &class->context, &class->payload);
 	return class;
+}
+
+/* The events that follow a plain call are most likely more of the same thread's calls. */
+static void expect_calls(Reader *reader, Stream *stream, const StLttngItem *item,
+			 const StCompactRecord *call)
+{
+	if (!stream->calls) {
+		stream->calls = st_lttng_calls_new(item->stream, stream->layouts);
+		g_ptr_array_add(reader->memory, stream->calls);
+	}
+	st_lttng_calls_follow(stream->calls, call, item->context.start);
+	st_lttng_merge_expect_calls(reader->merge, stream->calls);
 }
 
 static inline void put_event(Reader *reader, Stream *stream, const StLttngItem *item,
@@ -148,6 +167,8 @@ static inline void put_event(Reader *reader, Stream *stream, const StLttngItem *
 		event->n_args = reader->args.args->len;
 	}
 	st_lttng_interpret(&class->meaning, batch);
+	if (stream->layouts[item->id].bytes && !batch->records[batch->count - 1].is_whole)
+		expect_calls(reader, stream, item, &batch->records[batch->count - 1]);
 }
 
 G_GNUC_NO_INLINE static void put_buffer_news(Stream *stream, const StLttngItem *item,
@@ -160,6 +181,7 @@ G_GNUC_NO_INLINE static void put_buffer_news(Stream *stream, const StLttngItem *
 	switch (item->kind) {
 	case ST_LTTNG_STREAM_BEGIN:
 	case ST_LTTNG_EVENT:
+	case ST_LTTNG_CALLS:
 		return;
 	case ST_LTTNG_LOST_EVENTS:
 		record.news = ST_BUFFER_PACKET_LOST_EVENTS;
@@ -187,7 +209,7 @@ static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 	Reader *reader = (Reader *)base;
 	st_arena_empty(&reader->texts);
 	g_autoptr(GError) failure = NULL;
-	for (size_t i = 0; i < ITEMS_PER_READ; i++) {
+	for (size_t i = 0; i < ITEMS_PER_READ && !st_batch_is_full(batch); i++) {
 		const StLttngItem *item = st_lttng_merge_next(reader->merge, &failure);
 		if (G_UNLIKELY(!item && failure)) {
 			g_propagate_error(error, g_steal_pointer(&failure));
@@ -197,7 +219,9 @@ static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 			return ST_READ_END;
 		batch->feed = item->stream->index;
 		Stream *stream = &reader->streams[batch->feed];
-		if (G_LIKELY(item->kind == ST_LTTNG_EVENT))
+		if (item->kind == ST_LTTNG_CALLS)
+			st_lttng_merge_take_calls(reader->merge, batch);
+		else if (item->kind == ST_LTTNG_EVENT)
 			put_event(reader, stream, item, batch);
 		else
 			put_buffer_news(stream, item, batch);
