@@ -10,7 +10,7 @@ const StParamSpec st_conversion_params[] = {
 	{"jobs", ST_PARAM_COUNT,
 	 .help = "Threads to use, with the same output for any number: 1 starts none, 2 gives the "
 		 "writing one, and with more the command gives each input one. The default is "
-		 "the number of processors."},
+		 "the number of processors, but no thread for a writer that only adds up."},
 	{0},
 };
 
@@ -48,7 +48,9 @@ static StConsumer *start_jobs(StConversion *conversion)
 				? (uint64_t)st_params_int(conversion->params, "jobs")
 				: g_get_num_processors();
 	conversion->spare_jobs = CLAMP(jobs, 2, 64) - 2;
-	if (jobs > 1)
+	bool is_worth_it =
+		!conversion->class->is_light || st_params_given(conversion->params, "jobs");
+	if (jobs > 1 && is_worth_it)
 		conversion->thread =
 			st_writer_thread_new(conversion->writer, conversion->context.output);
 	return conversion->thread ? st_writer_thread_borrow_consumer(conversion->thread)

@@ -5,6 +5,7 @@
 #include "engine/instants.h"
 #include "engine/loss.h"
 #include "engine/match.h"
+#include "engine/plain-calls.h"
 #include "engine/shadow.h"
 #include "engine/summary.h"
 #include "engine/waits.h"
@@ -143,8 +144,7 @@ static bool arrive(StFeed *feed, StThread *thread, const StRecord *record)
 {
 	if (!thread)
 		return false;
-	feed->is_shared |= feed->last_thread && feed->last_thread->key.tid != thread->key.tid;
-	feed->last_thread = thread;
+	st_feed_see_thread(feed, thread);
 	if (feed->info.has_rival_channels && !feed->info.is_companion &&
 	    is_duplicate(thread, feed, record))
 		return false;
@@ -305,12 +305,6 @@ static void put_sentence(StEngine *engine, const StRecord *record)
 				    record->name);
 }
 
-static inline void count_record(StFeed *feed, int64_t time_ns)
-{
-	feed->engine->now_ns = feed->last_ns = time_ns;
-	feed->records++;
-}
-
 void st_engine_put(StFeed *feed, const StRecord *record)
 {
 	if (feed->engine->error)
@@ -318,7 +312,7 @@ void st_engine_put(StFeed *feed, const StRecord *record)
 	/* A packet's end decides on the exit that is held, so that must not be released first. */
 	if (record->kind != ST_RECORD_BUFFER) {
 		st_loss_release_exit(feed);
-		count_record(feed, st_time_clamp(record->time_ns));
+		st_feed_count_record(feed, st_time_clamp(record->time_ns));
 	}
 
 	StThread *thread;
@@ -385,8 +379,15 @@ void st_engine_put(StFeed *feed, const StRecord *record)
 void st_engine_put_batch(StFeed *const *feeds, const StCompactRecord *records, size_t count)
 {
 	StRecord scratch = {0};
-	for (const StCompactRecord *record = records; record < records + count; record++)
+	const StCompactRecord *end = records + count;
+	for (const StCompactRecord *record = records; record < end; record++) {
+		if (feeds[record->feed]->engine->error)
+			return;
+		record = st_plain_calls_put(feeds, record, end);
+		if (record == end)
+			return;
 		st_engine_put(feeds[record->feed], st_batch_expand(record, &scratch));
+	}
 }
 
 int64_t st_engine_now_ns(const StEngine *engine)

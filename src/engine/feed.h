@@ -49,3 +49,17 @@ struct StFeed {
 	StThread *held_thread;
 	StRecord held_exit;
 };
+
+static inline void st_feed_count_record(StFeed *feed, int64_t time_ns)
+{
+	feed->engine->now_ns = feed->last_ns = time_ns;
+	feed->records++;
+}
+
+static inline void st_feed_see_thread(StFeed *feed, StThread *thread)
+{
+	if (G_LIKELY(feed->last_thread == thread))
+		return;
+	feed->is_shared |= feed->last_thread && feed->last_thread->key.tid != thread->key.tid;
+	feed->last_thread = thread;
+}

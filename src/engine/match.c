@@ -51,7 +51,7 @@ static inline const StFunction *find_function(StThread *thread, const StLocation
 	return G_LIKELY(function) ? function : name_late(thread, location->address, feed)->function;
 }
 
-void st_match_place(StThread *thread, uint64_t return_address, StEvent *event)
+G_GNUC_NO_INLINE void st_match_place(StThread *thread, uint64_t return_address, StEvent *event)
 {
 	const StSite *site = st_space_resolve(thread->process->space, return_address - 1);
 	size_t count;
@@ -190,12 +190,9 @@ static void infer_entry(StThread *thread, const StRecord *record, const StFuncti
 static bool ends_top(const StThread *thread, const StRecord *record)
 {
 	const StOpenCall *top = st_stack_top(thread);
-	if (!top || st_location_is_named(&record->location))
-		return false;
-	return !record->location.address ||
-	       (top->address == record->location.address &&
-		(!record->call_site || top->call_site == record->call_site) &&
-		top->frame_address == record->frame_address);
+	return top && !st_location_is_named(&record->location) &&
+	       st_match_is_exit_of(top, record->location.address, record->call_site,
+				   record->frame_address);
 }
 
 static bool is_open_above(const StThread *thread, uint32_t depth, const StFunction *function)

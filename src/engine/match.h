@@ -24,3 +24,11 @@ void st_match_place(StThread *thread, uint64_t return_address, StEvent *event);
 
 /* A jump landed in the call that leaves `depth` open, or in an outer call of the same function. */
 void st_match_doubt_recursion(StThread *thread, uint32_t depth);
+
+/* Whether an exit with these fields of StRecord ends `call`. One with no address ends any. */
+static inline bool st_match_is_exit_of(const StOpenCall *call, uint64_t address, uint64_t call_site,
+				       uint64_t frame_address)
+{
+	return !address || (call->address == address && call->frame_address == frame_address &&
+			    (!call_site || call->call_site == call_site));
+}

@@ -3,18 +3,22 @@
 #include "base/text.h"
 #include "engine/summary.h"
 
+G_GNUC_NO_INLINE static void begin_events(StThread *thread)
+{
+	StRun *run = thread->engine->run;
+	if (!run->has_events)
+		run->first_ns = thread->last_ns;
+	run->has_events = true;
+	if (!thread->track.id)
+		st_world_assign_ids(thread);
+	thread->has_events = true;
+	thread->first_ns = thread->last_ns;
+}
+
 static inline void emit(StThread *thread, StEvent *event)
 {
-	if (G_UNLIKELY(!thread->has_events)) {
-		StRun *run = thread->engine->run;
-		if (!run->has_events)
-			run->first_ns = thread->last_ns;
-		run->has_events = true;
-		if (!thread->track.id)
-			st_world_assign_ids(thread);
-		thread->has_events = true;
-		thread->first_ns = thread->last_ns;
-	}
+	if (G_UNLIKELY(!thread->has_events))
+		begin_events(thread);
 	event->track = &thread->track;
 	event->cpu = thread->cpu;
 	event->time_ns = thread->last_ns;

@@ -188,9 +188,8 @@ StThread *st_world_thread(StEngine *engine, StRecording *recording, const StReco
 			key.cpu = CLAMP(record->cpu, ST_ID_NONE, INT32_MAX);
 	}
 
-	StThread **cached = &engine->thread_cache[((uint64_t)key.tid + key.cpu + stack_id / 4096) %
-						  ST_THREAD_CACHE_SIZE];
-	if (G_LIKELY(*cached && key_equal(&(*cached)->key, &key)))
+	StThread **cached = st_world_cache_slot(engine, &key);
+	if (G_LIKELY(*cached && st_world_is_same_key(&(*cached)->key, &key)))
 		return *cached;
 	*cached = g_hash_table_lookup(engine->thread_keys, &key);
 	if (!*cached)

@@ -137,6 +137,30 @@ StRecording *st_world_recording(StEngine *engine, const char *name, bool is_comp
 StProcessState *st_world_process(StEngine *engine, StRecording *recording, const StRecord *record);
 StThread *st_world_thread(StEngine *engine, StRecording *recording, const StRecord *record,
 			  uint64_t stack_id);
+/* Where st_world_thread() keeps a thread that it has found. */
+static inline StThread **st_world_cache_slot(StEngine *engine, const StKey *key)
+{
+	uint64_t hash = (uint64_t)key->tid + key->cpu + key->stack_id / 4096;
+	return &engine->thread_cache[hash % ST_THREAD_CACHE_SIZE];
+}
+
+static inline bool st_world_is_same_key(const StKey *a, const StKey *b)
+{
+	return a->tid == b->tid && a->pid == b->pid && a->recording == b->recording &&
+	       a->pid_namespace == b->pid_namespace && a->cpu == b->cpu &&
+	       a->stack_id == b->stack_id;
+}
+
+/* What st_world_thread() gives for a record with only these ids, if that is at hand; or NULL. */
+static inline StThread *st_world_recent_thread(StEngine *engine, StRecording *recording,
+					       int64_t pid, int64_t tid)
+{
+	StKey key = {recording, 0, pid, tid, ST_ID_NONE};
+	StThread *thread = *st_world_cache_slot(engine, &key);
+	bool is_thread = tid > 0 || tid == ST_ID_ANY;
+	return is_thread && thread && st_world_is_same_key(&thread->key, &key) ? thread : NULL;
+}
+
 /* For a companion, which may know less of a thread than its tid. */
 StThread *st_world_thread_by_tid(StEngine *engine, StRecording *recording, const StRecord *record);
 

@@ -246,8 +246,6 @@ G_GNUC_NO_INLINE static bool leave_packet(StLttngCursor *cursor, GError **error)
 	return announce_packet(cursor, ST_LTTNG_STREAM_BEGIN);
 }
 
-
-
 /* Returns the event's id, and moves `cycles` to its time. */
 static inline uint32_t read_event_header(const StLttngEventHeader *header, StBytes *bytes,
 					 const uint8_t *packet, uint64_t *cycles)
@@ -265,7 +263,8 @@ static inline uint32_t read_event_header(const StLttngEventHeader *header, StByt
 		uint32_t word = st_bytes_u32(&after);
 		uint32_t id = bytes->big_endian ? word >> 27 : word & 31;
 		if (G_LIKELY(id != 31)) {
-			*cycles = st_lttng_extend_time(*cycles, bytes->big_endian ? word : word >> 5, 27);
+			*cycles = st_lttng_extend_time(*cycles,
+						       bytes->big_endian ? word : word >> 5, 27);
 			*bytes = after;
 			return id;
 		}

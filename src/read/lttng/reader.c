@@ -10,12 +10,12 @@
 typedef struct {
 	StLttngClass meaning;
 	StLttngCopies context, payload;
-	
+
 } Class;
 
 typedef struct {
 	StLttngTrace *trace;
-	Class **classes; /* By id. The streams of a channel share them. */
+	Class **classes;	    /* By id. The streams of a channel share them. */
 	StLttngCallLayout *layouts; /* The same. */
 	StLttngCalls *calls;
 	int64_t cpu;
