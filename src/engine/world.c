@@ -13,10 +13,7 @@ static guint key_hash(const void *pointer)
 
 static gboolean key_equal(const void *left, const void *right)
 {
-	const StKey *a = left, *b = right;
-	return a->tid == b->tid && a->pid == b->pid && a->cpu == b->cpu &&
-	       a->recording == b->recording && a->pid_namespace == b->pid_namespace &&
-	       a->stack_id == b->stack_id;
+	return st_world_is_same_key(left, right);
 }
 
 static void recording_free(StRecording *recording)

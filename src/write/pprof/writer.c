@@ -235,6 +235,7 @@ const StWriterClass st_pprof_writer = {
 		"the traced binaries are not needed.",
 	.params = params,
 	.default_path = "profile.pb.gz",
+	.is_light = true,
 	.open = pprof_open,
 	.finish = finish,
 	.free = pprof_free,

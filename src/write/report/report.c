@@ -167,6 +167,7 @@ const StWriterClass st_report_writer = {
 		"changed, and with `budgets` it is a gate for CI: the report is written, and the "
 		"run fails.",
 	.params = params,
+	.is_light = true,
 	.open = report_open,
 	.finish = finish,
 	.free = report_free,

@@ -177,6 +177,7 @@ const StWriterClass st_tree_writer = {
 		"function, "
 		"and sums up its small branches.",
 	.params = params,
+	.is_light = true,
 	.open = tree_open,
 	.finish = finish,
 	.free = tree_free,
