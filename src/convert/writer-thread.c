@@ -6,6 +6,11 @@
 #include "base/relay.h"
 
 #define BUFFER_EVENTS 2048
+/*
+ * Events are gathered in this many slots of the engine's own, and then copied in one piece. Storing
+ * each where the other processor has just read would wait for that processor every time.
+ */
+#define GATHERED_EVENTS 256
 #define BUFFER_BYTES (128 << 10)
 #define HEAD_BYTES offsetof(StEvent, args)
 
@@ -28,7 +33,8 @@ typedef struct {
 
 struct StWriterThread {
 	StConsumer consumer;
-	Slot *at, *end; /* The free part of the buffer that is being filled. */
+	Slot *at, *end; /* The free part of `gathered`. */
+	Slot gathered[GATHERED_EVENTS];
 	Buffer *filling;
 	StRelay *relay;
 	Buffer buffers[ST_RELAY_BUFFERS];
@@ -68,15 +74,23 @@ static void take_buffer(StWriterThread *thread)
 	if (!buffer->slots)
 		buffer->slots = g_new(Slot, BUFFER_EVENTS);
 	st_arena_empty(&buffer->arena);
-	thread->at = buffer->slots;
-	thread->end = buffer->slots + BUFFER_EVENTS;
+	buffer->count = 0;
 }
 
-G_GNUC_NO_INLINE static void pass_buffer(StWriterThread *thread)
+G_GNUC_NO_INLINE static void pass_events(StWriterThread *thread, bool is_urgent)
 {
-	thread->filling->count = thread->at - thread->filling->slots;
-	st_relay_pass(thread->relay);
-	take_buffer(thread);
+	Buffer *buffer = thread->filling;
+	size_t count = thread->at - thread->gathered;
+	memcpy(buffer->slots + buffer->count, thread->gathered, count * sizeof(Slot));
+	buffer->count += count;
+	thread->at = thread->gathered;
+	thread->end = thread->gathered + GATHERED_EVENTS;
+	bool is_full = buffer->count + GATHERED_EVENTS > BUFFER_EVENTS ||
+		       buffer->arena.used_bytes >= BUFFER_BYTES;
+	if (is_full || (is_urgent && buffer->count)) {
+		st_relay_pass(thread->relay);
+		take_buffer(thread);
+	}
 }
 
 G_GNUC_NO_INLINE static void keep_whole(StWriterThread *thread, Slot *slot, const StEvent *event)
@@ -93,19 +107,21 @@ static void put(StConsumer *consumer, const StEvent *event)
 {
 	StWriterThread *thread = (StWriterThread *)consumer;
 	Slot *slot = thread->at++;
-	__builtin_prefetch(slot + 16, 1);
+	
 	if (G_LIKELY(st_event_is_plain(event)))
 		memcpy(slot->head, event, HEAD_BYTES);
 	else
 		keep_whole(thread, slot, event);
 	if (G_UNLIKELY(thread->at == thread->end))
-		pass_buffer(thread);
+		pass_events(thread, false);
 }
 
 StWriterThread *st_writer_thread_new(StWriter *writer, const StOutput *output)
 {
 	StWriterThread *thread = g_new(StWriterThread, 1);
 	*thread = (StWriterThread){{put}, .writer = writer, .output = output};
+	thread->at = thread->gathered;
+	thread->end = thread->gathered + GATHERED_EVENTS;
 	thread->relay = st_relay_new(work, thread);
 	if (thread->relay)
 		take_buffer(thread);
@@ -131,8 +147,7 @@ StConsumer *st_writer_thread_borrow_consumer(StWriterThread *thread)
 
 void st_writer_thread_wait(StWriterThread *thread)
 {
-	if (thread->at > thread->filling->slots)
-		pass_buffer(thread);
+	pass_events(thread, true);
 	st_relay_drain(thread->relay);
 }
 
