@@ -107,7 +107,7 @@ static void put(StConsumer *consumer, const StEvent *event)
 {
 	StWriterThread *thread = (StWriterThread *)consumer;
 	Slot *slot = thread->at++;
-	
+
 	if (G_LIKELY(st_event_is_plain(event)))
 		memcpy(slot->head, event, HEAD_BYTES);
 	else

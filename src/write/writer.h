@@ -39,7 +39,8 @@ typedef struct {
 	bool writes_folder;
 	/* It is given no samples: consecutive ones are merged into calls marked ST_SAMPLED. */
 	bool is_timeline;
-	bool is_light; /* It does so little with a call that a thread would cost more than it saves. */
+	bool is_light; /* It does so little with a call that a thread would cost more than it saves.
+			*/
 	bool has_backtraces; /* At what its parameter `backtrace` matches. */
 
 	StWriter *(*open)(const StWriterContext *context, GError **error);
