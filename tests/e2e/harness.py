@@ -116,7 +116,8 @@ def chrome_calls(text):
     """The calls of Chrome JSON in the trace's own time: by track, in the order of their entries."""
     trace = strict_json(text)
     origin = int(trace["otherData"]["origin_ns"])
-    events = [event for event in trace["traceEvents"] if event["ph"] in "BEX"]
+    events = [event for event in trace["traceEvents"]
+              if event["ph"] in "BEX" and event.get("cat") != "state"]
     events.sort(key=lambda event: (event["tid"], event["ts"]))
     found, stack = [], []
     for event in events:

@@ -105,7 +105,7 @@ def test_threads_are_named_tracks(values):
     text = sink("chrome", values).stdout
     names = [event["args"]["name"] for event in strict_json(text)["traceEvents"]
              if event.get("name") == "thread_name"]
-    assert set(names) == {"tour", "helper"}
+    assert {name for name in names if not name.endswith(": state")} == {"tour", "helper"}
     _, helper = sorted(shapes(values, max_depth=2))
     assert helper == "worker(prctl fib)"
 
