@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* With a final slash, so that a prefix is a parent. NULL for a device, a pipe or nothing. */
 static char *resolve(const char *path)
@@ -36,6 +37,17 @@ int st_overlap_hold(const char *input)
 	return open(input, O_PATH | O_CLOEXEC);
 }
 
+/* Descriptors that were open before we ran, such as the lock of `flock FILE COMMAND`. */
+#define MAX_INHERITED 256
+static bool is_inherited[MAX_INHERITED];
+
+/* Standard input is left out, since it may be read. */
+__attribute__((constructor)) static void find_inherited(void)
+{
+	for (int fd = STDOUT_FILENO; fd < MAX_INHERITED; fd++)
+		is_inherited[fd] = fcntl(fd, F_GETFD) == 0;
+}
+
 static bool check_mapped_files(const char *output, GError **error)
 {
 	g_autofree char *maps = NULL;
@@ -54,7 +66,8 @@ bool st_overlap_check_open_files(const char *output, GError **error)
 	g_autoptr(GDir) descriptors = g_dir_open("/proc/self/fd", 0, NULL);
 	for (const char *name; descriptors && (name = g_dir_read_name(descriptors));) {
 		g_autofree char *link = g_build_filename("/proc/self/fd", name, NULL);
-		int flags = fcntl((int)g_ascii_strtoll(name, NULL, 10), F_GETFL);
+		int fd = (int)g_ascii_strtoll(name, NULL, 10);
+		int flags = fd < MAX_INHERITED && is_inherited[fd] ? -1 : fcntl(fd, F_GETFL);
 		bool is_read = flags >= 0 &&
 			       (flags & O_PATH || ((flags & O_ACCMODE) == O_RDONLY &&
 						   g_file_test(link, G_FILE_TEST_IS_REGULAR)));

@@ -6,8 +6,8 @@ import pytest
 
 import synthetic
 import uftracedata
-from command import command
-from harness import build, message, sink, source
+from command import COMMAND, command
+from harness import build, message, run, sink, source
 from uftracedata import ENTRY, EXIT, MAIN, pack
 
 DTRACE = "CPU FUNCTION\n  0  -> read\n  0  <- read\n"
@@ -79,3 +79,9 @@ def test_a_new_file_may_lie_beside_an_input(tmp_path):
     for _ in range(2):
         command("flamegraph", tmp_path, "--format=folded", "-o", tmp_path / "folded")
     assert (tmp_path / "folded").read_text() == "read 1\n"
+
+
+def test_a_lock_on_the_output_is_no_input(tmp_path):
+    trace, output = synthetic.write(tmp_path / "t", synthetic.call("main", 0, 10)), tmp_path / "out"
+    run("flock", output, COMMAND, "text", trace, "-o", output)
+    assert "main();" in output.read_text()
