@@ -142,6 +142,12 @@ static bool ask(StSource candidate, const bt_value *question, StSource *best, do
 	if (failure) {
 		/* ctf.fs logs its reasons, and leaves none here. */
 		bt_error_release(failure);
+		if (st_discover_is_ctf_2(
+			    bt_value_string_get(member(question, "input", BT_VALUE_TYPE_STRING))))
+			return st_fail(error, ST_ERROR_UNSUPPORTED,
+				       "the trace is CTF 2, which this Babeltrace cannot read; use "
+				       "Babeltrace 2.1, or start lttng-sessiond with "
+				       "LTTNG_SESSIOND_DEFAULT_TRACE_FORMAT=ctf-1.8");
 		return st_fail(error, ST_ERROR_IO,
 			       "source.%s.%s fails on it: is it damaged, or cut short? babeltrace2 "
 			       "tells more when given the same path",

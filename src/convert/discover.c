@@ -58,20 +58,36 @@ double st_discover_weigh(const StReaderClass *reader, const char *path, const ch
 	return reader->recognize(path, head->str, head->len);
 }
 
-/* Asked about a trace whose metadata is cut short, Babeltrace 2.0's ctf.fs never answers. */
-static bool check_metadata(const char *directory, GError **error)
+/* NULL with no error if the directory has no metadata. */
+static char *read_metadata(const char *directory, GError **error)
 {
 	g_autofree char *path = g_build_filename(directory, "metadata", NULL);
 	g_autoptr(GMappedFile) file = g_file_test(path, G_FILE_TEST_IS_REGULAR)
 					      ? g_mapped_file_new(path, FALSE, NULL)
 					      : NULL;
 	if (!file)
-		return true;
-	g_autofree char *text = st_lttng_metadata_unpack(
+		return NULL;
+	char *text = st_lttng_metadata_unpack(
 		st_bytes(g_mapped_file_get_contents(file), g_mapped_file_get_length(file)), error);
 	if (!text)
 		g_prefix_error(error, "%s: ", path);
-	return text != NULL;
+	return text;
+}
+
+/* Asked about a trace whose metadata is cut short, Babeltrace 2.0's ctf.fs never answers. */
+static bool check_metadata(const char *directory, GError **error)
+{
+	GError *failure = NULL;
+	g_free(read_metadata(directory, &failure));
+	if (failure)
+		g_propagate_error(error, failure);
+	return !failure;
+}
+
+bool st_discover_is_ctf_2(const char *directory)
+{
+	g_autofree char *text = read_metadata(directory, NULL);
+	return text && st_lttng_metadata_is_ctf_2(text);
 }
 
 static bool search(StDiscovery *discovery, const char *path, GError **error)

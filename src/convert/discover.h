@@ -43,3 +43,5 @@ GPtrArray *st_discover_own(const char *path, GVariant *given, GError **error);
 
 /* The binaries that `record` kept for this input, or NULL. Free it. */
 char *st_discover_kept_binaries(const char *input);
+
+bool st_discover_is_ctf_2(const char *directory);

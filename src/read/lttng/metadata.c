@@ -303,8 +303,7 @@ StLttngMetadata *st_lttng_metadata_new(StBytes file, GError **error)
 	g_autofree char *text = st_lttng_metadata_unpack(file, error);
 	if (!text)
 		return NULL;
-	/* Each fragment of CTF 2 begins with a record separator. */
-	if (text[0] == '\x1e') {
+	if (st_lttng_metadata_is_ctf_2(text)) {
 		decline(error, "the format is CTF 2");
 		return NULL;
 	}

@@ -87,4 +87,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StLttngMetadata, st_lttng_metadata_free)
 /* The text of any CTF 1.8 metadata file. Fails only if its packets are damaged. */
 char *st_lttng_metadata_unpack(StBytes file, GError **error);
 
+/* Each fragment of CTF 2 begins with a record separator. */
+static inline bool st_lttng_metadata_is_ctf_2(const char *text)
+{
+	return text[0] == '\x1e';
+}
+
 const StLttngStreamClass *st_lttng_metadata_find(const StLttngMetadata *metadata, uint64_t id);
