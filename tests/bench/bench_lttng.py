@@ -3,6 +3,8 @@
 import functools
 import re
 import shutil
+import statistics
+import time
 
 from harness import BUILD, babeltrace, babeltrace_command, build, need, run, source
 from measure import median_round
@@ -80,12 +82,13 @@ def against_babeltrace(work, label, sinks):
     return dummy
 
 
-def against_uftrace(work, label):
+def against_uftrace(work, label, sinks=tuple(UFTRACE)):
     bench = work.bench
     data = bench.directory / "uftrace.data"
     run(need("uftrace"), "record", "--no-libcall", "--no-event", "-d", data, *work.command)
     costs = {}
-    for sink, command in UFTRACE.items():
+    for sink in sinks:
+        command = UFTRACE[sink]
         costs[sink], peer = bench.in_turns(
             lambda: work.ours(sink, repeats=1)[0],
             lambda: bench.measure("uftrace", *command, "--no-pager", "-d", data, repeats=1))
@@ -93,6 +96,19 @@ def against_uftrace(work, label):
                   f"{work.each(costs[sink])}; {work.summary}")
     shutil.rmtree(data)
     return costs
+
+
+def second_core(work):
+    """The median wall time with two jobs, and with one."""
+    def seconds(sink, jobs):
+        start = time.monotonic()
+        run(BUILD / "bt2-stacktrace", sink, work.trace, "-o", "/dev/null", "--jobs", jobs)
+        return time.monotonic() - start
+    for sink in ("text", "chrome", "perfetto"):
+        rounds = [(seconds(sink, 2), seconds(sink, 1)) for _ in range(2 * work.bench.repeats + 1)]
+        two, one = map(statistics.median, zip(*rounds))
+        work.bench.row(f"{sink}, two jobs", work.ours(sink)[0],
+                       note=f"{two:.2f} s of wall time, {two / one:.2f} of that with one job")
 
 
 def main_job(work):
@@ -128,15 +144,19 @@ def main(bench):
         flags = ("-g", "-O1", "-finstrument-functions", "-pthread")
         program = build(lttng.directory() / "busy", "lttng-busy.c", flags=flags)
         wide = build(lttng.directory() / "wide", "lttng-busy.c", "-DDIGITS=4", "-O0", flags=flags)
+        scattered = build(lttng.directory() / "scattered", "lttng-busy.c", "-DSCATTER", flags=flags)
         events = bench.size(EVENTS)
         with Workload(bench, lttng, program, THREADS, events) as work:
             main_job(work)
+            second_core(work)
             with Workload(bench, lttng, program, THREADS, 10 * events) as large:
                 ten_times(large, work)
         with Workload(bench, lttng, program, THREADS, events, LOSSY) as work:
             against_babeltrace(work, "lossy", ("text", "chrome", "uftrace"))
         with Workload(bench, lttng, wide, THREADS, events) as work:
             against_uftrace(work, "10,000 functions")
+        with Workload(bench, lttng, scattered, THREADS, events) as work:
+            against_uftrace(work, "800,000 stacks", ["flamegraph"])
         with Workload(bench, lttng, program, 200, events) as work:
             against_uftrace(work, "200 threads")
     finally:

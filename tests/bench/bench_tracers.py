@@ -4,6 +4,7 @@ import json
 import math
 
 import uftracedata
+from command import COMMAND
 from harness import need
 
 GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -93,8 +94,10 @@ def measure_uftrace(bench):
 
     for what, calls, options in (("uftrace", 1_600_000, []), ("uftrace -a", 600_000, ["-a"])):
         directory, size = record("data", bench.size(calls), *options)
-        bench.row(f"{what} to chrome", bench.sink("chrome", directory), "uftrace dump --chrome",
-                  bench.measure(need("uftrace"), "dump", "--chrome", "-d", directory), size)
+        ours, peer = bench.in_turns(
+            lambda: bench.measure(COMMAND, "chrome", directory, "-o", "-", repeats=1),
+            lambda: bench.measure(need("uftrace"), "dump", "--chrome", "-d", directory, repeats=1))
+        bench.row(f"{what} to chrome", ours, "uftrace dump --chrome", peer, size)
     directory, size = record("data", bench.size(11_000_000))
     bench.row("uftrace to chrome", bench.sink("chrome", directory, repeats=1), note=size)
 

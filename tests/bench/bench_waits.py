@@ -1,10 +1,20 @@
-"""What `record --waits` adds to the CPU time of a recording, that of `record` itself included."""
+"""What `record --waits` adds to a recording, `record` itself included; and kernel traces."""
 
 from command import COMMAND
-from harness import build
+from harness import build, shared
+
+
+def measure_kernel(bench):
+    trace = shared("data/lttng-kernel/many-threads")
+    for sink in ("text", "perfetto", "report"):
+        ours, dummy = bench.in_turns(
+            lambda: bench.measure(COMMAND, sink, trace, "-o", "/dev/null", repeats=1),
+            lambda: bench.measure("babeltrace2", trace, "-o", "dummy", repeats=1))
+        bench.row(f"{sink} of a kernel's trace", ours, "`-o dummy`", dummy)
 
 
 def main(bench):
+    measure_kernel(bench)
     calls = bench.size(100_000_000)
     busy = build(bench.directory / "busy", "busy-threads.c")
     locker = build(bench.directory / "locker", "lock-often.c", flags=("-O2", "-pthread"))

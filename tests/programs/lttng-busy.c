@@ -1,6 +1,7 @@
 /*
  * Usage: lttng-busy THREADS EVENTS
  * The threads share about EVENTS entries and exits of 10^DIGITS functions.
+ * With -DSCATTER any function calls any other, four deep, which makes a million possible stacks.
  */
 #include <pthread.h>
 #include <stdint.h>
@@ -47,9 +48,14 @@ __attribute__((no_instrument_function)) static void descend(Work *work, unsigned
 	work->calls_left--;
 	for (int i = 0; i < 3 && work->calls_left > 0; i++) {
 		work->random = work->random * 1664525 + 1013904223;
+#ifdef SCATTER
+		if (self < 3)
+			FUNCTIONS[(work->random >> 16) % COUNT](work, self + 1);
+#else
 		unsigned callee = self * CALLEES + 1 + (work->random >> 16) % CALLEES;
 		if (callee < COUNT)
 			FUNCTIONS[callee](work, callee);
+#endif
 	}
 }
 
