@@ -1,6 +1,7 @@
 """Generated traces in the layouts that LTTng-UST has on machines other than this one."""
 
 import dataclasses
+import re
 import uuid
 
 UUID = uuid.UUID("00112233-4455-6677-8899-aabbccddeeff")
@@ -15,24 +16,28 @@ class Layout:
     large: bool = False
     frequency: int = 10**9
     minor: int = 13
+    uuid = UUID
 
     def integer(self, bits, extra=""):
         align = 1 if bits % 8 else bits if self.aligned else 8
         return f"integer {{ size = {bits}; align = {align}; {extra}}}"
+
+    def events(self):
+        u8, u32, u64, word = map(self.integer, (8, 32, 64, self.word_bits))
+        return {
+            ENTRY: ("lttng_ust_cyg_profile_fast:func_entry", f"{word} _addr;"),
+            EXIT: ("lttng_ust_cyg_profile_fast:func_exit", ""),
+            NOTE: ("app:note", f"string _text; {u8} __n; {u32} _list[ __n ]; {u64} _last;"),
+            RARE: ("app:rare", f"{u8} _small; struct {{ }} align(32) _pad; {u64} _wide;"),
+        }
 
     def metadata(self):
         u8, u32, u64, word = map(self.integer, (8, 32, 64, self.word_bits))
         id_bits, time_bits = (16, 32) if self.large else (5, 27)
         short_time, time = (self.integer(bits, "map = clock.monotonic.value; ")
                             for bits in (time_bits, 64))
-        events = {
-            ENTRY: ("lttng_ust_cyg_profile_fast:func_entry", f"{word} _addr;"),
-            EXIT: ("lttng_ust_cyg_profile_fast:func_exit", ""),
-            NOTE: ("app:note", f"string _text; {u8} __n; {u32} _list[ __n ]; {u64} _last;"),
-            RARE: ("app:rare", f"{u8} _small; struct {{ }} align(32) _pad; {u64} _wide;"),
-        }
         return f"""/* CTF 1.8 */
-trace {{ major = 1; minor = 8; uuid = "{UUID}"; byte_order = {self.order[0]}e;
+trace {{ major = 1; minor = 8; uuid = "{self.uuid}"; byte_order = {self.order[0]}e;
     packet.header := struct {{
         {u32} magic; {u8} uuid[16]; {u32} stream_id; {u64} stream_instance_id; }}; }};
 env {{ hostname = "board"; domain = "ust"; tracer_name = "lttng-ust"; tracer_major = 2;
@@ -52,7 +57,7 @@ stream {{ id = 0;
     event.context := struct {{ {self.integer(32, "signed = 1; ")} _vtid; {word} _ip; }}; }};
 """ + "".join(f'event {{ name = "{name}"; id = {id}; stream_id = 0;\n'
               f"    fields := struct {{ {fields} }}; }};\n"
-              for id, (name, fields) in events.items())
+              for id, (name, fields) in self.events().items())
 
     def header_align(self):
         return 1 if not self.aligned else 2 if self.large else 4
@@ -102,7 +107,7 @@ stream {{ id = 0;
         def head(content_bytes, size_bytes):
             data = bytearray()
             self.put(data, 4, 0xC1FC1FC1)
-            data += UUID.bytes
+            data += self.uuid.bytes
             self.put(data, 4, 0)
             self.put(data, 8, cpu, begin, end, content_bytes * 8, size_bytes * 8, sequence)
             self.put(data, self.word_bits // 8, discarded)
@@ -110,9 +115,9 @@ stream {{ id = 0;
             return data
 
         data, previous = head(0, 0), begin
-        for id, time in events:
+        for id, time, *values in events:
             self.put_header(data, id, time, previous)
-            self.put_event(data, id, 100 + cpu)
+            self.put_event(data, id, 100 + cpu, *values)
             previous = time
         padding = bytes(-len(data) % 64)
         start = head(len(data), len(data) + len(padding))
@@ -138,3 +143,26 @@ stream {{ id = 0;
             discarded += random.choice((0, 0, 17))
             data += self.packet(cpu, begin, time, events, sequence, discarded)
         return data
+
+
+class KernelLayout(Layout):
+    """An event is (id, time, values of its fields...). No context says which thread it is of."""
+
+    SWITCH, WAKING, READ, READ_DONE, INTERRUPT, INTERRUPT_DONE = range(6)
+    uuid = uuid.UUID(int=1)
+
+    def events(self):
+        number = self.integer(64, "signed = 1; ")
+        classes = [
+            ("sched_switch", "prev_tid", "prev_state", "next_tid"),
+            ("sched_waking", "tid"), ("syscall_entry_read", "fd"), ("syscall_exit_read", "ret"),
+            ("irq_softirq_entry", "vec"), ("irq_softirq_exit", "vec")]
+        return {id: (name, "".join(f"{number} _{field}; " for field in fields))
+                for id, (name, *fields) in enumerate(classes)}
+
+    def metadata(self):
+        text = super().metadata().replace('"ust"', '"kernel"').replace("lttng-ust", "lttng-modules")
+        return text.replace(re.search(r"event\.context := .*?_ip; };", text)[0], "")
+
+    def put_event(self, data, id, tid, *values):
+        self.put(data, 8, *values)

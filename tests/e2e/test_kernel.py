@@ -7,6 +7,8 @@ import pytest
 
 from command import command
 from harness import babeltrace, chrome_calls, shared, sink, source, strict_json
+from lttng_layouts import ENTRY, EXIT, KernelLayout, Layout
+from outputs import bodies
 
 
 def trace(name):
@@ -56,3 +58,40 @@ def test_an_old_trace_with_overlapping_packets_and_loss_is_read():
 @pytest.mark.parametrize("name", ["many-threads", "perf-taskset2"])
 def test_the_command_agrees_with_babeltraces_own_reader(name):
     assert command("text", trace(name)).stdout == sink("text", trace(name)).stdout
+
+
+@pytest.fixture
+def session(tmp_path):
+    """Thread 100 reads a pipe inside a function. Thread 101, on the other CPU, wakes it."""
+    def write(waker_events):
+        user, kernel, k = Layout(), KernelLayout(), KernelLayout
+        user.write(tmp_path / "ust", user.packet(0, 0, 9000, [(ENTRY, 1000), (EXIT, 8000)]),
+                   user.packet(1, 0, 9000, [(ENTRY, 1500), (EXIT, 7500)]))
+        kernel.write(tmp_path / "kernel", kernel.packet(0, 0, 9000, [
+            (k.SWITCH, 500, 0, 0, 100), (k.READ, 2000, 3), (k.SWITCH, 3000, 100, 1, 0),
+            (k.SWITCH, 6000, 0, 0, 100), (k.READ_DONE, 7000, 12)]),
+            kernel.packet(1, 0, 9000, [(k.SWITCH, 600, 0, 0, 101), *waker_events]))
+        (tmp_path / "symbols").write_text("1000 T work\n")
+        return tmp_path, "--symbol-map", tmp_path / "symbols"
+    return write
+
+
+@pytest.mark.parametrize("options", [(), ("--input-format", "ctf.fs")], ids=["ours", "ctf.fs"])
+def test_a_system_call_lies_inside_the_programs_function(session, options):
+    directory, *names = session([(KernelLayout.WAKING, 5000, 100)])
+    inputs = (directory / "kernel", directory / "ust", *names, *options)
+    assert bodies(command("text", *inputs, "--threads", 100).stdout) == [
+        "work() {", "  sys_read(fd=3) {", "    /* blocked, woken by thread 101 */",
+        "  } = 12; /* sys_read */", "} /* work */"]
+    (call,) = strict_json(command("explain", *inputs, "--call", "work", "--top", 1, "--format",
+                                  "json").stdout)["calls"]
+    wait = call["parts"][0]
+    assert (call["running"], call["blocked"], wait["stack"]) == (4000, 3000, ["work", "sys_read"])
+    assert (wait["waker"]["thread"], wait["waker"]["parts"][0]["stack"]) == (101, ["work"])
+
+
+def test_a_wake_up_inside_an_interrupt_is_no_threads_work(session):
+    k = KernelLayout
+    text = command("text", *session([(k.INTERRUPT, 4900, 1), (k.WAKING, 5000, 100),
+                                     (k.INTERRUPT_DONE, 5100, 1)])).stdout
+    assert "/* blocked until an interrupt */" in text and "  softirq_TIMER();" in text

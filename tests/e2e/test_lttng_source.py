@@ -11,7 +11,7 @@ from command import command
 from differential import compare, compare_calls, details, trace_directories
 from harness import PROGRAMS, babeltrace, build, calls, chrome_calls, message, shared, sink, source
 from lttng_layouts import ENTRY, EXIT, UUID, Layout
-from recorder import VERBOSE
+from recorder import FAST, ROOMY, VERBOSE
 
 TINY = ("--subbuf-size=4096", "--num-subbuf=2")
 SMALL = ("--subbuf-size=4096", "--num-subbuf=256")
@@ -302,3 +302,13 @@ def test_random_damage_gives_ordered_messages_or_an_error(copy, seed):
     path.write_bytes(data)
     _, error = details(source("lttng", copy))
     assert error is None or (error.startswith("status 1") and str(copy) in "".join(error.split()))
+
+
+@pytest.mark.parametrize("contexts", [("vpid", "vtid"), ("procname", "ip", "vtid", "vpid"), ()])
+@pytest.mark.parametrize("helper", [FAST, VERBOSE])
+@pytest.mark.parametrize("channel", [ROOMY, ["--subbuf-size=16k", "--num-subbuf=2"]])
+def test_calls_decoded_in_bulk_are_those_that_ctf_fs_gives(lttng, contexts, helper, channel):
+    program = build(lttng.directory() / "flood", "flood.c")
+    trace = lttng.record(program, 3 if contexts else 1, 2000, preload=[helper], contexts=contexts,
+                         channel=channel)
+    assert command("text", trace).stdout == sink("text", trace).stdout

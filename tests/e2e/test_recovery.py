@@ -1,5 +1,6 @@
 """Traces that lose events, start late, or are still being written."""
 
+import collections
 import os
 import re
 import signal
@@ -10,7 +11,7 @@ import time
 import pytest
 
 from harness import (babeltrace, babeltrace_command, build, calls, callstack, chrome_calls,
-                     component, need, perfetto, plugin_env, sink, skip, strict_json, trees)
+                     component, need, perfetto, plugin_env, run, sink, skip, strict_json, trees)
 from outputs import bodies, uftrace
 from recorder import FAST, USER, VERBOSE
 
@@ -18,11 +19,13 @@ TINY = ["--subbuf-size=4k", "--num-subbuf=2"]
 COUNTDOWN = [levels * "countdown(" + "leaf" + levels * ")" for levels in (1, 2, 3)]
 WHOLE = {"leaf", "pair(leaf leaf)", *COUNTDOWN,
          f"round_trip(pair(leaf leaf) {COUNTDOWN[2]} pair(leaf leaf))"}
+CALLEES = {"flood": {"round_trip"}, "round_trip": {"pair", "countdown"}, "pair": {"leaf"},
+           "countdown": {"countdown", "leaf"}, "leaf": set()}
 
 
 @pytest.fixture(scope="module")
 def flood(lttng):
-    return build(lttng.directory() / "flood", "flood.c")
+    return build(lttng.directory() / "flood", "flood.c", "-no-pie")
 
 
 def wrong_calls(found):
@@ -35,6 +38,16 @@ def wrong_calls(found):
                 end += 1
             inside = [each._replace(depth=each.depth - call.depth) for each in found[index:end]]
             wrong += [tree for tree in trees(inside).values() if tree not in WHOLE]
+    return wrong
+
+
+def wrong_callers(found):
+    """Calls, timed or not, inside a function that never calls theirs."""
+    stack, wrong = [], []
+    for call in found:
+        stack[call.depth:] = [call.name]
+        if call.depth and call.name not in CALLEES[stack[-2]]:
+            wrong.append(" ".join(stack))
     return wrong
 
 
@@ -63,9 +76,17 @@ def test_the_count_of_lost_events_is_true(lossy):
 
 def test_calls_seen_around_gaps_are_whole(lossy):
     found = calls(lossy)
-    seen = sum((call.begin, call.end) == ("seen", "seen") for call in found)
-    assert wrong_calls(found) == [] and seen > 0.7 * len(found) > 50
-    assert any(call.end == "cut" for call in found)
+    assert wrong_calls(found) == wrong_callers(found) == []
+    # A call is untimed only if it was open at a gap, and no stack is deeper than six.
+    gaps = sink("text", lossy).stdout.count("/* gap: ")
+    ends = collections.Counter(call.end for call in found if call.end != "seen")
+    begins = collections.Counter(call.begin for call in found if call.begin != "seen")
+    assert set(ends) == {"cut"} and set(begins) <= {"inferred"}
+    assert max(ends["cut"], begins["inferred"]) <= 6 * (gaps + 4)
+    kept = babeltrace(lossy).stdout
+    assert len(found) - begins["inferred"] == kept.count(":func_entry:")
+    # An exit that slipped into a full packet may have lost its entry, and is not believed.
+    assert 0 <= kept.count(":func_exit:") - (len(found) - ends["cut"]) <= gaps
 
 
 def test_every_sink_shows_the_gaps(lossy, tmp_path):
@@ -95,8 +116,11 @@ def test_overwritten_packets_are_gaps(lttng, flood):
     trace = record_flood(lttng, flood, 2, 20000,
                          channel=[*TINY, "--overwrite", "--read-timer=5000"])
     result = sink("chrome", trace)
-    assert re.search(r"\d+ packets lost|calls? inferred", result.stderr)
-    assert wrong_calls(chrome_calls(result.stdout)) == []
+    found = chrome_calls(result.stdout)
+    assert re.search("incomplete: (whole packets|the start of the run)", result.stderr)
+    assert wrong_calls(found) == wrong_callers(found) == []
+    assert sum(call.begin == "seen" for call in found) == babeltrace(trace).stdout.count(
+        ":func_entry:")
 
 
 class Phases:
@@ -161,14 +185,13 @@ def test_a_snapshot_of_migrating_threads_has_no_wrong_call(lttng, flood):
     with lttng.session(create=["--snapshot"], channel=["--subbuf-size=32k"]) as trace:
         lttng.run(flood, 8, 3000)
         lttng("snapshot", "record")
-    found = calls(trace)
-    names = {call.name for call in found}
-    assert len(names) == 5 and "inferred" in {call.begin for call in found}
-    # Nothing names them, but only round_trip has 11 calls in it.
-    for index, call in enumerate(found):
-        inside = [each for each in found[index:index + 12]
-                  if each.track == call.track and each.start <= call.start + call.duration]
-        assert (call.begin, call.end) != ("seen", "seen") or len(inside) in (1, 2, 3, 4, 11, 12)
+    # The state dump was overwritten, so only the listing names them.
+    listing = trace.parent / "symbols"
+    listing.write_text(run("nm", flood).stdout)
+    found = calls(trace, symbol_map=listing)
+    assert {call.name for call in found} == set(CALLEES)
+    assert "inferred" in {call.begin for call in found}
+    assert wrong_calls(found) == wrong_callers(found) == []
 
 
 def test_rotation_chunks_read_alone_and_together(lttng, scenarios):
@@ -249,3 +272,23 @@ def test_live_text_appears_while_the_program_runs(lttng, scenarios, relay, tmp_p
             viewer.send_signal(signal.SIGINT)
             viewer.communicate()
     assert "gap" not in output.read_text()
+
+
+def test_end_stops_the_reading_of_a_live_trace(lttng, scenarios, relay):
+    control, data, live = relay
+    create = ["--live=100000", f"--set-url=net://127.0.0.1:{control}:{data}"]
+    with lttng.session(create=create) as trace:
+        url = f"net://127.0.0.1:{live}/host/{socket.gethostname()}/s{trace.parent.name}"
+        viewer = subprocess.Popen(
+            babeltrace_command("-i", "lttng-live", url, *component("sink", "text", end="1s")),
+            stdout=subprocess.PIPE, text=True, env=plugin_env(ASAN_OPTIONS="detect_leaks=0"))
+        try:
+            wait_for(lambda: "1 client(s)" in babeltrace(
+                "-i", "lttng-live", f"net://127.0.0.1:{live}",
+                env={"ASAN_OPTIONS": "detect_leaks=0"}).stdout)
+            program = Phases(lttng, scenarios)
+            text = viewer.communicate(timeout=120)[0]
+            program.finish()
+        finally:
+            viewer.kill()
+    assert viewer.returncode == 0 and "first() {" in text and "second" not in text

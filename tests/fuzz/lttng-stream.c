@@ -1,6 +1,7 @@
 /* Packets and events. The input is a metadata text, a zero, and then a stream file. */
 #include "fuzz.h"
 #include "read/lttng/merge.h"
+#include "read/lttng/reader.h"
 
 /* Checks that each field lies in the file's size, and reads its bytes as the component does. */
 static uint64_t touch(const StLttngPlan *plan, StLttngValues values, size_t file_bytes)
@@ -41,6 +42,22 @@ static void read_stream(const StLttngRecording *recording, size_t file_bytes)
 	}
 }
 
+/* The command's own reader, which also decodes calls in bulk and gives events their meaning. */
+static void convert(const char *metadata, StBytes stream)
+{
+	g_autofree char *directory = g_dir_make_tmp("fuzz-lttng-XXXXXX", NULL);
+	g_assert_nonnull(directory);
+	g_autofree char *metadata_path = g_build_filename(directory, "metadata", NULL);
+	g_autofree char *stream_path = g_build_filename(directory, "calls_0", NULL);
+	g_assert_true(g_file_set_contents_full(metadata_path, metadata, -1, 0, 0600, NULL));
+	g_assert_true(g_file_set_contents_full(stream_path, (const char *)stream.at,
+					       (gssize)stream.left, 0, 0600, NULL));
+	fuzz_path(&st_lttng_reader, directory, NULL);
+	unlink(metadata_path);
+	unlink(stream_path);
+	rmdir(directory);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	StBytes bytes = st_bytes(data, size);
@@ -60,5 +77,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	StLttngStream stream = {metadata, packet.class, .files = files};
 	g_ptr_array_add(streams, &stream);
 	read_stream(&(StLttngRecording){.streams = streams}, bytes.left);
+	convert(text, bytes);
 	return 0;
 }

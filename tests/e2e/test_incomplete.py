@@ -1,0 +1,121 @@
+"""What a recording lacks is found by the readers, shown by every output, and fails the gate."""
+
+import gzip
+import os
+import re
+import shutil
+
+import pytest
+
+import synthetic
+from command import command
+from harness import ROOT, babeltrace, build, callstack, ctf_directory, message, sink, strict_json
+from synthetic import call
+
+SINKS = re.findall(r"^ST_WRITER\((\w+)\)", (ROOT / "src/writers.def").read_text(), re.M)
+PACKET_BYTES = 4096
+ROOMY = [f"--subbuf-size={PACKET_BYTES}", "--num-subbuf=256"]
+
+
+def judge(trace, function="leaf", **params):
+    """What the report says is lacking, and whether a budget that is met passes."""
+    result = sink("report", trace, format="json", check=False,
+                  budgets={"function": function, "max": "1000s"}, **params)
+    return strict_json(result.stdout)["incomplete"], result.returncode == 0
+
+
+def assert_fails_unless_allowed(trace, words):
+    lacks, passes = judge(trace)
+    assert words in " ".join(lacks) and not passes
+    assert judge(trace, allow_gaps=True) == (lacks, True)
+    assert f"incomplete: {lacks[0]}" in command("text", trace).stderr
+
+
+@pytest.fixture(scope="module")
+def flood(lttng):
+    return build(lttng.directory() / "flood", "flood.c")
+
+
+@pytest.fixture(scope="module")
+def whole(lttng, flood):
+    return lttng.record("taskset", "-c", min(os.sched_getaffinity(0)), flood, 1, 200, channel=ROOMY)
+
+
+@pytest.fixture
+def copy(whole, tmp_path):
+    """The trace without its index, and its longest stream file."""
+    trace = shutil.copytree(ctf_directory(whole), tmp_path / "t",
+                            ignore=shutil.ignore_patterns("index"))
+    return trace, max(trace.glob("*_*"), key=lambda path: path.stat().st_size)
+
+
+def test_a_whole_recording_raises_no_alarm(whole, copy):
+    assert judge(whole) == judge(copy[0]) == ([], True)
+
+
+def test_nor_does_a_program_that_exits_inside_a_function(lttng):
+    source = lttng.directory() / "exits.c"
+    source.write_text("#include <stdlib.h>\nvoid leaf(void) {}\nvoid quit(void) { exit(0); }\n"
+                      "int main(void) { leaf(); quit(); }\n")
+    assert judge(lttng.record(build(source.with_suffix(""), source))) == ([], True)
+
+
+@pytest.mark.parametrize("n_packets", [12, 25, 40])
+def test_a_stream_cut_at_a_packets_end(copy, n_packets):
+    trace, stream = copy
+    os.truncate(stream, n_packets * PACKET_BYTES)
+    assert_fails_unless_allowed(trace, "ends early")
+
+
+@pytest.mark.parametrize("offset", [0, 2000])
+def test_a_damaged_packet(copy, offset):
+    trace, stream = copy
+    with stream.open("r+b") as file:
+        file.seek(20 * PACKET_BYTES + offset)
+        file.write(b"\xff" * 200)
+    result = command("report", trace, "--budgets", "function=leaf,max=1000s", check=False)
+    assert result.returncode and "damaged or cut short" in message(result)
+
+
+def test_a_snapshot_whose_start_is_missing(lttng, flood):
+    with lttng.session(create=["--snapshot"], channel=["--subbuf-size=32k"]) as trace:
+        lttng.run(flood, 1, 3000)
+        lttng("snapshot", "record")
+    lacks, passes = judge(trace, "*")
+    assert "the start of the run is missing" in " ".join(lacks) and not passes
+
+
+def test_a_call_that_hung_past_its_budget(tmp_path):
+    trace = synthetic.write(tmp_path, call("query", 0, 10), call("query", 20, None),
+                            call("tick", 5_000_000, 5_000_010, tid=2))
+    result = sink("report", trace, budgets={"function": "query", "max": "1ms"}, check=False)
+    assert result.returncode and "had not ended after 4.999 ms" in message(result)
+    sink("report", trace, budgets={"function": "query", "max": "5ms"})
+    sink("report", trace, budgets={"function": "query", "max": "1ms"}, allow_gaps=True)
+
+
+@pytest.fixture
+def stopped(tmp_path):
+    return synthetic.write(tmp_path / "t", call("main", 0, 100, call("leaf", 10, 20)),
+                           synthetic.caveats(100))
+
+
+@pytest.mark.parametrize("name", SINKS)
+def test_every_output_says_what_is_lacking(stopped, tmp_path, name):
+    (reason,), _ = judge(stopped)
+    output = tmp_path / "out"
+    assert reason in command(name, stopped, "-o", output).stderr
+    files = [path for path in (output, *output.rglob("*")) if path.is_file()]
+    data = b"".join(path.read_bytes() for path in files)
+    assert reason.encode() in (gzip.decompress(data) if name == "pprof" else data)
+
+
+def test_saved_events_keep_it(stopped, tmp_path):
+    babeltrace(stopped, *callstack(), "-o", "ctf", "-w", tmp_path / "saved")
+    assert judge(tmp_path / "saved") == judge(stopped) != ([], True)
+
+
+def test_ctf_2_is_named_as_the_cause(tmp_path):
+    (tmp_path / "metadata").write_text('\x1e{"type": "preamble", "version": 2}\n')
+    result = command("text", tmp_path, check=False)
+    assert result.returncode and "CTF 2" in message(result) and "1.8" in message(result)
