@@ -227,11 +227,47 @@ static bool read_calls(StDirectCursor *cursor, StBatch *batch, int64_t until_ns)
 	return true;
 }
 
+static inline uint64_t load_signed_48(const uint8_t *at)
+{
+	return (int64_t)(load(at) << 16) >> 16;
+}
+
+/* Reads one of an emulator's two short forms of branch. Returns false if the cursor is at none. */
+static bool read_branch(StDirectCursor *cursor, StBatch *batch)
+{
+	enum { BRANCH_BYTES = 14, BRANCH_TO_BYTES = 7 };
+	StDirectPackets *packets = &cursor->packets;
+	const StCtfPacket *packet = &packets->place.header;
+	const uint8_t *at = packets->at;
+	bool has_origin = cursor->id == ST_CTF_BRANCH;
+	if ((!has_origin && cursor->id != ST_CTF_BRANCH_TO) ||
+	    packets->end - at < BRANCH_BYTES + ST_CTF_SHORT_HEADER_BYTES ||
+	    *at >= ST_BRANCH_KINDS || packet->pid_namespace)
+		return false;
+
+	uint64_t from = has_origin ? load_signed_48(at + 2) : 0;
+	packets->at += has_origin ? BRANCH_BYTES : BRANCH_TO_BYTES;
+	*st_batch_add(batch) = (StCompactRecord){
+		cursor->time_ns,
+		ST_RECORD_BRANCH,
+		.branch = at[0],
+		.feed = batch->feed,
+		.pid = packet->pid,
+		.tid = packet->tid,
+		.cpu = ST_ID_NONE,
+		.address = from,
+		.target = load_signed_48(packets->at - 6),
+		.return_address = has_origin && at[1] ? from + at[1] : 0,
+	};
+	read_header(cursor);
+	return true;
+}
+
 void st_direct_cursor_read(StDirectCursor *cursor, StBatch *batch, int64_t until_ns)
 {
 	g_assert(cursor->has_event);
 	do
-		if (!read_calls(cursor, batch, until_ns))
+		if (!read_calls(cursor, batch, until_ns) && !read_branch(cursor, batch))
 			read_any_event(cursor, batch);
 	while (cursor->has_event && cursor->time_ns < until_ns && !st_batch_is_full(batch));
 }
