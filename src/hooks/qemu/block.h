@@ -28,6 +28,7 @@ typedef struct {
 	bool is_start;
 	bool is_selected; /* By --functions. */
 	bool is_in_image;
+	bool is_stub;	   /* Of the PLT: its time belongs to the function that it leads to. */
 	bool only_returns; /* A return thunk: to jump there is to return. */
 } StGuestPlace;
 

@@ -76,7 +76,7 @@ uint64_t st_flow_foresee(const StGuestCpu *cpu, const StGuestBlock *block)
 static void start_afresh(StGuestCpu *cpu, const StGuestTarget *to, bool is_user_code)
 {
 	StGuestThread *thread = cpu->thread;
-	bool is_first = !thread->calls;
+	bool is_cloned = !thread->calls && !st_session.is_system && thread->tid != st_session.pid;
 	st_guest_thread_unwind(thread, 0, to->time);
 	cpu->edge.through_thunk.flow = ST_FLOW_ON;
 	if (is_user_code && !to->place.is_in_image) {
@@ -84,7 +84,7 @@ static void start_afresh(StGuestCpu *cpu, const StGuestTarget *to, bool is_user_
 			0, to->time, {.is_selected = to->place.is_selected}, "[user code]"};
 		st_guest_thread_enter(thread, ST_CALL_FUNCTION, &(StGuestBranch){0}, &unknown)
 			->is_hidden = true;
-	} else if (to->place.is_start || (!to->place.function && !is_first)) {
+	} else if (to->place.is_start || (!to->place.function && !is_cloned)) {
 		st_guest_thread_enter(thread, ST_CALL_FUNCTION, &(StGuestBranch){0}, to);
 	} else {
 		st_guest_thread_infer(thread, to, true);
@@ -270,7 +270,9 @@ static void go_astray(StGuestCpu *cpu, StGuestBranch branch, const StGuestTarget
 /* A kernel returns to user code that never called it: a new task is done with its beginnings. */
 static void leave_kernel_at_first(StGuestCpu *cpu, uint64_t time)
 {
-	st_guest_thread_unwind(cpu->thread, 0, time);
+	/* Its first instruction often faults, so its address is not known yet. */
+	StGuestTarget unknown = {0, time, {.is_selected = !st_session_selects_functions()}};
+	start_afresh(cpu, &unknown, true);
 	cpu->edge = st_flow_first_edge();
 	cpu->edge.is_resumed = true;
 }

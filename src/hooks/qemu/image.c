@@ -70,6 +70,7 @@ StGuestPlace st_guest_image_describe(const StGuestImage *image, uint64_t address
 		.is_start = is_known && start == address && !is_cold,
 		.is_selected = st_guest_selects(symbol ? symbol->name : NULL),
 		.is_in_image = true,
+		.is_stub = symbol && g_str_has_suffix(symbol->name, "@plt"),
 		.only_returns = symbol && (g_str_has_suffix(symbol->name, "_return_thunk") ||
 					   g_str_has_suffix(symbol->name, "_safe_ret")),
 	};

@@ -14,7 +14,6 @@
 
 typedef struct {
 	_Alignas(64) uint64_t events;
-	uint64_t lost_events;
 	uint64_t returns, unmatched_returns; /* Those that ran, whether or not they were kept. */
 } StEmulationCounts;
 

@@ -28,15 +28,19 @@ void st_tasks_start_cpu(StGuestCpu *cpu)
 	start_task(cpu, g_new0(Task, 1), "CPU", cpu->index, st_guest_cpu_now(cpu));
 }
 
-void st_tasks_update_name(StGuestCpu *cpu, uint64_t time)
+static void update_name(Task *task, uint64_t time)
 {
-	ST_SESSION_LOCKED;
-	Task *task = (Task *)cpu->thread;
 	char name[ST_TASK_NAME_BYTES];
 	if (!task || !st_task_names_read(task->name_address, name) || g_str_equal(name, task->name))
 		return;
 	memcpy(task->name, name, sizeof name);
 	st_session_put_thread_name(time, task->thread.tid, name);
+}
+
+void st_tasks_update_name(StGuestCpu *cpu, uint64_t time)
+{
+	ST_SESSION_LOCKED;
+	update_name((Task *)cpu->thread, time);
 }
 
 void st_tasks_note_access(StGuestCpu *cpu, StAccess access, uint32_t info, uint64_t address)
@@ -54,8 +58,8 @@ void st_tasks_note_access(StGuestCpu *cpu, StAccess access, uint32_t info, uint6
 
 bool st_tasks_switch(StGuestCpu *cpu, const StGuestTarget *to)
 {
-	st_tasks_update_name(cpu, to->time - 1);
 	ST_SESSION_LOCKED;
+	update_name((Task *)cpu->thread, to->time - 1);
 	cpu->switch_depth = 0;
 	Task *task = g_hash_table_lookup(tasks, (void *)cpu->new_task);
 	StGuestThread *thread = task ? &task->thread : NULL;
@@ -73,5 +77,6 @@ bool st_tasks_switch(StGuestCpu *cpu, const StGuestTarget *to)
 		g_hash_table_insert(tasks, (void *)cpu->new_task, task = g_new0(Task, 1));
 	task->name_address = cpu->new_task_name;
 	start_task(cpu, task, "task", last_tid + 1, to->time);
+	update_name(task, to->time - 1);
 	return false;
 }

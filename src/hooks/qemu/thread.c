@@ -17,7 +17,6 @@ static void put_long_branch(StGuestThread *thread, StBranchKind kind, const StGu
 	ST_CTF_PUT(&thread->stream, ST_CTF_LONG_BRANCH, time, {kind},
 		   {call->return_address ? call->return_address - call->from : 0}, {call->from},
 		   {call->entry}, {call->kind}, {.text = call->name});
-	thread->counts->lost_events += thread->stream.lost != 0;
 }
 
 /* `length` is that of the instruction, if the branch will be returned from. */
@@ -40,8 +39,6 @@ static inline void put_branch(StGuestThread *thread, StBranchKind kind, uint64_t
 		at = st_ctf_add(at, kind | length << 8 | from << 16, 2 + ADDRESS_BYTES);
 		st_ctf_commit(stream, st_ctf_add(at, to, ADDRESS_BYTES), time);
 	}
-	if (G_UNLIKELY(!at))
-		thread->counts->lost_events++;
 }
 
 /* The engine would take an unselected caller for one that was running when the trace began. */
@@ -54,7 +51,6 @@ static void restate(StCtfStream *stream)
 {
 	StGuestThread *thread = (StGuestThread *)stream;
 	size_t room = st_ctf_max_event_bytes(stream) / RESTATED_CALL_BYTES;
-	stream->packet->flags = ST_CTF_RESTATES | ST_CTF_SKIPPABLE;
 	for (size_t i = thread->depth - MIN(thread->depth, room); i < thread->depth; i++)
 		if (thread->calls[i].is_written)
 			put_long_branch(thread, ST_BRANCH_OPEN, &thread->calls[i], stream->last);
@@ -92,11 +88,10 @@ void st_guest_thread_clear(StGuestThread *thread)
 }
 
 /* Notes what is needed to take back the call that is about to be written. */
-static inline void mark_start(StGuestThread *thread, StGuestCall *call, uint64_t time)
+static inline void mark_start(StGuestThread *thread, StGuestCall *call)
 {
 	if (G_LIKELY(!st_session.min_duration))
 		return;
-	call->start = time;
 	call->stream_at = thread->stream.at;
 	call->stream_last = thread->stream.last;
 	call->stream_epoch = thread->stream.epoch;
@@ -109,7 +104,7 @@ static inline bool is_too_short(const StGuestThread *thread, const StGuestCall *
 	       call->stream_epoch == thread->stream.epoch && !thread->stream.lost;
 }
 
-static inline void write_entry(StGuestThread *thread, StGuestCall *call, uint64_t time)
+static inline void write_entry(StGuestThread *thread, StGuestCall *call)
 {
 	static const StBranchKind kinds[ST_CALL_KINDS] = {
 		[ST_CALL_FUNCTION] = ST_BRANCH_CALL,
@@ -118,7 +113,8 @@ static inline void write_entry(StGuestThread *thread, StGuestCall *call, uint64_
 	};
 	uint64_t from = tells_caller(thread, call) ? call->from : 0;
 	uint64_t length = from && call->return_address ? call->return_address - from : 0;
-	mark_start(thread, call, time);
+	uint64_t time = call->start;
+	mark_start(thread, call);
 	if (G_LIKELY(!call->name)) {
 		put_branch(thread, kinds[call->kind], from, length, call->entry, time);
 	} else {
@@ -190,6 +186,8 @@ static inline StGuestCall *push(StGuestThread *thread, StCallKind kind, const St
 	call->name = to->name;
 	call->function = to->place.function;
 	call->caller = branch->function;
+	call->is_in_stub = to->place.is_stub;
+	call->start = to->time;
 	call->stack_pointer = 0;
 	call->stream_at = NULL;
 	return call;
@@ -200,7 +198,7 @@ StGuestCall *st_guest_thread_enter(StGuestThread *thread, StCallKind kind,
 {
 	StGuestCall *call = push(thread, kind, branch, to);
 	if (G_LIKELY(call->is_selected))
-		write_entry(thread, call, to->time);
+		write_entry(thread, call);
 	return call;
 }
 
@@ -223,16 +221,19 @@ void st_guest_thread_jump(StGuestThread *thread, uint64_t from, const StGuestTar
 	}
 
 	call->is_selected = selects(thread, call, to);
-	if (!call->is_selected || is_too_short(thread, call, to->time))
+	if (!call->is_selected || (!call->is_in_stub && is_too_short(thread, call, to->time)))
 		write_end(thread, call, true, to->time);
-	if (call->is_written) {
-		mark_start(thread, call, to->time);
-		put_branch(thread, ST_BRANCH_JUMP, from, 0, to->address, to->time);
+	if (!call->is_in_stub) {
+		call->start = to->time;
 		call->is_tail_called = true;
+		mark_start(thread, call);
 	}
+	if (call->is_written)
+		put_branch(thread, ST_BRANCH_JUMP, from, 0, to->address, to->time);
 	call->entry = to->address;
+	call->is_in_stub = to->place.is_stub;
 	if (call->is_selected && !call->is_written)
-		write_entry(thread, call, to->time);
+		write_entry(thread, call);
 }
 
 void st_guest_thread_leave(StGuestThread *thread, uint64_t time)

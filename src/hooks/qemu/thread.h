@@ -36,7 +36,7 @@ typedef struct {
 
 typedef struct {
 	StCallKind kind;
-	bool is_selected, is_written, is_tail_called;
+	bool is_selected, is_written, is_tail_called, is_in_stub;
 	bool is_hidden; /* User code without an image: its branches are not recorded. */
 	uint64_t from, return_address; /* Both are 0 for the outermost call. */
 	uint64_t entry;
@@ -44,8 +44,8 @@ typedef struct {
 	uint64_t function, caller; /* As in StGuestPlace. */
 	uint64_t stack_pointer;	   /* The caller's; 0 is unknown. */
 
-	/* With --min-duration: when it began, and the stream before that, or NULL. */
 	uint64_t start;
+	/* With --min-duration: the stream before the call was written, or NULL. */
 	uint8_t *stream_at;
 	uint64_t stream_last, stream_events;
 	uint32_t stream_epoch;

@@ -145,8 +145,6 @@ static void note_untraced_exec(Thread *thread, const char *path, uint64_t time)
 	thread->stream_at = stream->at;
 	thread->stream_last = stream->last;
 	thread->stream_epoch = stream->epoch;
-	if (stream->packet)
-		stream->packet->flags &= ~ST_CTF_SKIPPABLE;
 	ST_CTF_PUT(stream, ST_CTF_INCOMPLETE, time, {.text = reason});
 	st_ctf_put(stream, ST_CTF_THREAD_EXIT, time, NULL);
 	st_session.tally->untraced_programs++;
