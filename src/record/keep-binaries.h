@@ -4,7 +4,4 @@
 #include "base/error.h"
 #include "base/notes.h"
 
-/* In a recording: the root directory, as `target-prefix` takes it, of the copied binaries. */
-
-/* `binaries` is a set of paths. */
-bool st_keep_binaries(const char *trace, GHashTable *binaries, StNotes *notes, GError **error);
+bool st_keep_binaries(const char *trace, StNotes *notes, GError **error);

@@ -1,13 +1,16 @@
 /* Recording samples or a hardware trace with `perf record`. */
 #include <inttypes.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "record/read-back.h"
 #include "record/recorders.h"
 
 /* A sample with its copy of the stack takes 8 KiB, and perf's own 512 KiB hold too few. */
 #define ROOT_BUFFER_BYTES (8 << 20)
+#define MAX_COUNTED_BYTES (512 << 20)
 
 static const StParamSpec sample_params[] = {
 	{"sample", ST_PARAM_BOOL, "false", .help = "Sample the stacks of running threads."},
@@ -214,20 +217,31 @@ static void advise_on_samples(StActiveRecorder *recorder G_GNUC_UNUSED, const St
 		st_notes_add(notes, "to lose fewer samples, raise --buffer-size");
 }
 
-/* Counting a hardware trace's events means decoding them all. */
-static bool leave_uncounted(StActiveRecorder *recorder G_GNUC_UNUSED, StContents *contents,
-			    GError **error G_GNUC_UNUSED)
+static bool count_record(const StRecord *record, void *data)
 {
-	contents->is_unknown = true;
+	StContents *contents = data;
+	contents->n_samples += record->kind == ST_RECORD_SAMPLE;
+	if (record->kind == ST_RECORD_GAP) {
+		contents->n_lost_events += record->count;
+		contents->n_uncounted_losses += !record->count;
+	}
 	return true;
 }
 
-static void advise_on_hardware(StActiveRecorder *recorder, const StContents *contents,
-			       StNotes *notes)
+/* Counting means unwinding every sample, or decoding all of a hardware trace. */
+static bool count(StActiveRecorder *recorder, StContents *contents, GError **error)
 {
-	if (contents->is_unknown)
-		st_notes_add(notes, "recorded a hardware trace in %s; decoding will show any loss",
-			     st_params_string(recorder->capture->params, "path"));
+	const StParams *params = recorder->capture->params;
+	g_autofree char *path =
+		g_build_filename(st_params_string(params, "path"), "perf.data", NULL);
+	struct stat file;
+	if (stat(path, &file))
+		return st_fail_errno(error, "cannot read %s", path);
+	if (st_params_bool(params, "sample") && file.st_size <= MAX_COUNTED_BYTES)
+		return st_read_back(path, count_record, contents, error);
+	contents->uncounted_bytes += file.st_size;
+	contents->is_loss_unknown = true;
+	return true;
 }
 
 const StRecorderClass st_sample_recorder = {
@@ -240,6 +254,7 @@ const StRecorderClass st_sample_recorder = {
 	.check = check,
 	.start = start,
 	.stop = stop,
+	.count = count,
 	.advise = advise_on_samples,
 };
 
@@ -254,6 +269,5 @@ const StRecorderClass st_hardware_recorder = {
 	.check = check,
 	.start = start,
 	.stop = stop,
-	.count = leave_uncounted,
-	.advise = advise_on_hardware,
+	.count = count,
 };

@@ -32,8 +32,9 @@ typedef struct {
 	uint64_t n_lost_events;
 	uint64_t n_uncounted_losses; /* Places where an unknown number of events is missing. */
 	bool is_estimate;	     /* Counting would take too long, so a part was counted. */
-	bool is_unknown;	     /* Counting would take too long, so `advise` says it all. */
-	GHashTable *binaries;	     /* A set of paths. Only reading back fills it. */
+	uint64_t
+		uncounted_bytes; /* The size of traces whose events would take too long to count. */
+	bool is_loss_unknown;	 /* The same for their losses. */
 } StContents;
 
 struct StRecorderClass {
@@ -82,7 +83,7 @@ struct StRecorderClass {
 	/* Returns once its part of the workspace's draft is whole. */
 	bool (*stop)(StActiveRecorder *recorder, GError **error);
 
-	/* Adds its own events to `contents`. If any recorder lacks this, all is read back. */
+	/* Adds its own events to `contents`. It should be quick, however large they are. */
 	bool (*count)(StActiveRecorder *recorder, StContents *contents, GError **error);
 	/* Adds lines after the one that gives the counts. */
 	void (*advise)(StActiveRecorder *recorder, const StContents *contents, StNotes *notes);

@@ -2,33 +2,14 @@
 
 #include <inttypes.h>
 
-#include "record/census.h"
 #include "record/keep-binaries.h"
-
-static bool read_back(const char *trace, StContents *contents, GError **error)
-{
-	g_autoptr(GError) failure = NULL;
-	/* LTTng writes no trace at all for a program that never loaded it. */
-	if (st_census_take(trace, contents, &failure) ||
-	    g_error_matches(failure, ST_ERROR, ST_ERROR_UNSUPPORTED))
-		return true;
-	g_propagate_prefixed_error(error, g_steal_pointer(&failure),
-				   "the recording is in %s, but was not read back: ", trace);
-	return false;
-}
 
 static bool count(StActiveRecorder *recorders, size_t n_recorders, StContents *contents,
 		  GError **error)
 {
-	const StParams *params = recorders->capture->params;
-	bool must_read = st_params_bool(params, "keep-binaries");
 	for (size_t i = 0; i < n_recorders; i++)
-		must_read |= !recorders[i].class->count;
-	if (must_read)
-		return read_back(st_params_string(params, "path"), contents, error);
-
-	for (size_t i = 0; i < n_recorders; i++)
-		if (!recorders[i].class->count(&recorders[i], contents, error))
+		if (recorders[i].class->count &&
+		    !recorders[i].class->count(&recorders[i], contents, error))
 			return false;
 	return true;
 }
@@ -45,14 +26,22 @@ static char *describe_loss(const StContents *contents)
 static void note_counts(const StCapture *capture, const StContents *contents, StNotes *notes)
 {
 	const StParams *params = capture->params;
-	bool samples = st_params_bool(params, "sample");
-	g_autoptr(GString) line = g_string_new(NULL);
-	g_string_printf(line, "recorded %s%" PRIu64 " %s in %s",
-			contents->is_estimate ? "about " : "",
-			samples ? contents->n_samples : contents->n_events,
-			samples ? "samples" : "events", st_params_string(params, "path"));
+	g_autoptr(GString) line =
+		g_string_new(contents->is_estimate ? "recorded about " : "recorded ");
+	g_autofree char *size = g_format_size(contents->uncounted_bytes);
+	if (contents->uncounted_bytes)
+		g_string_append(line, size);
+	else if (st_params_bool(params, "sample"))
+		g_string_append_printf(line, "%" PRIu64 " samples", contents->n_samples);
+	else
+		g_string_append_printf(line, "%" PRIu64 " events", contents->n_events);
+	g_string_append_printf(line, " in %s", st_params_string(params, "path"));
+
 	/* "0 lost" would pass an incomplete recording off as whole. */
-	if (contents->n_lost_events || contents->n_uncounted_losses || !capture->incomplete->len) {
+	bool has_loss = contents->n_lost_events || contents->n_uncounted_losses;
+	if (contents->is_loss_unknown) {
+		g_string_append(line, "; converting it will show any loss");
+	} else if (has_loss || !capture->incomplete->len) {
 		g_autofree char *lost = describe_loss(contents);
 		g_string_append_printf(line, ", %s lost", lost);
 		/* Overwriting is the purpose of a flight recorder, and is not counted. */
@@ -65,24 +54,23 @@ static void note_counts(const StCapture *capture, const StContents *contents, St
 bool st_sum_up(StActiveRecorder *recorders, size_t n_recorders, GError **error)
 {
 	const StCapture *capture = recorders->capture;
-	g_autoptr(GHashTable) binaries =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	StContents contents = {.binaries = binaries};
-	if (!count(recorders, n_recorders, &contents, error))
+	const char *path = st_params_string(capture->params, "path");
+	StContents contents = {0};
+	if (!count(recorders, n_recorders, &contents, error)) {
+		g_prefix_error(error, "the recording is in %s, but was not read back: ", path);
 		return false;
+	}
 
 	g_autoptr(StNotes) notes = st_notes_new();
-	if (!contents.is_unknown)
-		note_counts(capture, &contents, notes);
+	note_counts(capture, &contents, notes);
 	for (size_t i = 0; i < capture->incomplete->len; i++)
 		st_notes_add(notes, "the recording is incomplete: %s",
 			     (const char *)capture->incomplete->pdata[i]);
 	for (size_t i = 0; i < n_recorders; i++)
 		if (recorders[i].class->advise)
 			recorders[i].class->advise(&recorders[i], &contents, notes);
-	bool ok =
-		!st_params_bool(capture->params, "keep-binaries") ||
-		st_keep_binaries(st_params_string(capture->params, "path"), binaries, notes, error);
+	bool ok = !st_params_bool(capture->params, "keep-binaries") ||
+		  st_keep_binaries(path, notes, error);
 	st_notes_print(notes);
 	return ok;
 }

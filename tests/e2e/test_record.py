@@ -266,3 +266,22 @@ def test_the_trace_unit_is_one_that_the_machine_has(tmp_path, units, flags, expe
     result = in_namespace("sh", "-c", script, "sh", COMMAND, "record", "--hardware", *flags, "true",
                           cwd=tmp_path, check=False)
     assert result.returncode == 1 and expected in result.stderr
+
+
+def test_kept_binaries_include_the_names_of_compiled_code(cli, perf):
+    program = build(cli.directory / "jit", "jit.c", flags=())
+    names = pathlib.Path(cli("record", "--sample", "--keep-binaries", program).stdout.strip())
+    names.unlink()
+    assert "compiled_loop" in cli("report", "trace").stdout
+
+
+def test_a_running_program_is_kept_though_its_file_was_replaced(cli, root, perf):
+    program = pathlib.Path(shutil.copy(root / "recorded", cli.directory / "program"))
+    with subprocess.Popen([program, "linger"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          **USER) as target:
+        target.stdout.readline()
+        program.unlink()
+        shutil.copy(root / "busy", program)
+        cli("record", "--sample", "--keep-binaries", "--pid", target.pid, "--duration", "10ms")
+    kept = cli.directory / f"trace/kept-binaries{program} (deleted)"
+    assert kept.read_bytes() == (root / "recorded").read_bytes()

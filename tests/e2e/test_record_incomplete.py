@@ -54,6 +54,7 @@ def test_busy_threads_keep_every_call_up_to_the_end(cli, dying, how, flags, stat
     expected = [f"the program was ended by signal {-status} ({signal.strsignal(-status)})"
                 for _ in range(status < 0)]
     assert reasons(cli.directory / "trace") == expected
+    assert report["incomplete"] == expected
     assert (", 0 lost" in result.stderr) == (not expected)
 
 
@@ -109,6 +110,9 @@ def test_a_full_disk_stops_the_recording_and_the_advice_works(tmp_path, busy):
     in_namespace("sh", "-c", script, COMMAND, busy, cwd=tmp_path)
     assert "--flight-recorder would keep" in (tmp_path / "first").read_text()
     assert "since the disk was nearly full" in reasons(tmp_path / "whole")[0]
+    gate = command("report", tmp_path / "whole", "--budgets", "function=leaf,calls=300000",
+                   check=False)
+    assert gate.returncode == 1 and "nearly full" in gate.stderr
     assert reasons(tmp_path / "flight") == []
     assert "leaf();" in command("text", tmp_path / "flight").stdout
 

@@ -21,6 +21,7 @@
 /* clang-format on */
 
 static struct {
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define DECLARE(name) __typeof__(pthread_##name) *_Atomic name;
 	REAL_FUNCTIONS(DECLARE)
 } real;

@@ -7,7 +7,7 @@
 
 #include "base/draft.h"
 #include "record/executable.h"
-#include "record/lttng/salvage.h"
+#include "record/lttng/count.h"
 #include "record/recorders.h"
 
 #define KIB ((uint64_t)1 << 10)
@@ -37,7 +37,7 @@ static const StParamSpec params[] = {
 
 typedef struct {
 	StSalvage *salvage;
-	size_t n_stillborn;
+	StSalvageResult found;
 } Lttng;
 
 typedef struct {
@@ -318,7 +318,7 @@ static void mend(StActiveRecorder *recorder)
 						   capture->end_ns, is_full);
 	if (result.origin_ns && recorder->leads)
 		capture->origin_ns = result.origin_ns;
-	lttng->n_stillborn = result.n_stillborn;
+	lttng->found = result;
 
 	if (result.n_blocked)
 		st_capture_add_incomplete(
@@ -383,12 +383,18 @@ static bool stop(StActiveRecorder *recorder, GError **error)
 	return true;
 }
 
+static bool count(StActiveRecorder *recorder, StContents *contents, GError **error)
+{
+	return st_lttng_count(st_params_string(recorder->capture->params, "path"),
+			      &((const Lttng *)recorder->state)->found, contents, error);
+}
+
 static void advise(StActiveRecorder *recorder, const StContents *contents, StNotes *notes)
 {
 	const StCapture *capture = recorder->capture;
 	if (contents->n_lost_events)
 		st_notes_add(notes, "to lose fewer events, raise --buffer-size");
-	size_t n_stillborn = ((const Lttng *)recorder->state)->n_stillborn;
+	size_t n_stillborn = ((const Lttng *)recorder->state)->found.n_stillborn;
 	if (capture->has_run_out_of_room)
 		st_notes_add(notes, st_params_bool(capture->params, "flight-recorder")
 					    ? "to fit on this disk, lower --buffer-size"
@@ -399,7 +405,8 @@ static void advise(StActiveRecorder *recorder, const StContents *contents, StNot
 			     "%zu process%s killed while LTTng was starting in %s, before any call",
 			     n_stillborn, n_stillborn == 1 ? " was" : "es were",
 			     n_stillborn == 1 ? "it" : "them");
-	if (recorder->leads && !contents->n_function_events && !capture->incomplete->len) {
+	if (recorder->leads && !contents->n_function_events && !contents->is_loss_unknown &&
+	    !capture->incomplete->len) {
 		g_autofree char *reason =
 			st_executable_explain_silence(capture->executable, capture->program);
 		st_notes_add(notes, "no calls were recorded: %s", reason);
@@ -408,7 +415,9 @@ static void advise(StActiveRecorder *recorder, const StContents *contents, StNot
 
 static void clear(StActiveRecorder *recorder)
 {
-	g_clear_pointer(&((Lttng *)recorder->state)->salvage, st_salvage_free);
+	Lttng *lttng = recorder->state;
+	g_clear_pointer(&lttng->salvage, st_salvage_free);
+	g_clear_pointer(&lttng->found.traces, g_ptr_array_unref);
 }
 
 const StRecorderClass st_lttng_recorder = {
@@ -429,5 +438,6 @@ const StRecorderClass st_lttng_recorder = {
 	.start = start,
 	.poll = poll,
 	.stop = stop,
+	.count = count,
 	.advise = advise,
 };

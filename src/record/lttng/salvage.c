@@ -149,14 +149,16 @@ static GPtrArray *list_streams(const char *trace)
 	return paths;
 }
 
-static void mend_streams(Finish *finish, const char *trace, const StLttngMetadata *metadata)
+static void mend_streams(Finish *finish, const char *trace, const GPtrArray *paths,
+			 const StLttngMetadata *metadata)
 {
-	g_autoptr(GPtrArray) paths = list_streams(trace);
 	StStreamSource source = {metadata, .latest_cycles = g_get_monotonic_time() * 1000};
 	/* A process's own streams end when it does. */
-	for (size_t i = 0; i < paths->len; i++)
-		source.end_cycles =
-			MAX(source.end_cycles, st_stream_end_cycles(paths->pdata[i], metadata));
+	for (size_t i = 0; i < paths->len; i++) {
+		StLttngPacket last = st_stream_find_last(paths->pdata[i], metadata);
+		source.end_cycles = MAX(source.end_cycles, last.end_cycles);
+		finish->result.n_discarded += last.discarded;
+	}
 	if (!source.end_cycles || !g_str_has_prefix(key_of(finish, trace), "/ust/pid/"))
 		source.end_cycles = MAX(source.end_cycles, (uint64_t)finish->stop_ns);
 
@@ -186,13 +188,21 @@ static void mend_trace(Finish *finish, const char *trace, const char *metadata_p
 		return;
 	}
 
+	g_autoptr(GPtrArray) paths = list_streams(trace);
+	for (size_t i = 0; i < paths->len; i++) {
+		GStatBuf file;
+		finish->result.bytes += g_stat(paths->pdata[i], &file) ? 0 : file.st_size;
+	}
+
 	/* A layout that only ctf.fs can read stays as it is. */
 	g_autoptr(StLttngMetadata) metadata =
 		text ? st_lttng_metadata_new(st_bytes(text, strlen(text)), NULL) : NULL;
+	finish->result.has_other_traces |= !metadata;
 	if (!metadata)
 		return;
+	g_ptr_array_add(finish->result.traces, g_strdup(trace + finish->root_length));
 	finish->result.origin_ns = metadata->clock.offset_ns;
-	mend_streams(finish, trace, metadata);
+	mend_streams(finish, trace, paths, metadata);
 }
 
 static void mend_directory(Finish *finish, const char *directory)
@@ -214,6 +224,7 @@ StSalvageResult st_salvage_finish(const StSalvage *salvage, const char *director
 				  bool is_disk_full)
 {
 	Finish finish = {salvage, strlen(directory), stop_ns, is_disk_full};
+	finish.result.traces = g_ptr_array_new_with_free_func(g_free);
 	mend_directory(&finish, directory);
 	return finish.result;
 }

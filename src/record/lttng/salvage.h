@@ -35,6 +35,10 @@ typedef struct {
 	size_t n_stillborn;  /* Traces that were removed since they had no stream. */
 	size_t n_unreadable; /* Traces that were removed since their metadata was cut. */
 	int64_t origin_ns;   /* Time 0 of the traces' clock, since 1970; 0 if there is no trace. */
+	GPtrArray *traces;   /* The directories, from the given one on, that our reader takes. Free
+				it. */
+	bool has_other_traces;
+	uint64_t bytes, n_discarded; /* Before the mending, by the files and their last packets. */
 } StSalvageResult;
 
 /* Mends each trace below `directory`. The session was stopped at `stop_ns`, on CLOCK_MONOTONIC. */

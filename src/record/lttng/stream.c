@@ -46,11 +46,11 @@ static void find_kept(Kept *kept, const char *path, const StLttngMetadata *metad
 	}
 }
 
-uint64_t st_stream_end_cycles(const char *path, const StLttngMetadata *metadata)
+StLttngPacket st_stream_find_last(const char *path, const StLttngMetadata *metadata)
 {
 	Kept kept;
 	find_kept(&kept, path, metadata, NULL);
-	return kept.last.end_cycles;
+	return kept.last;
 }
 
 static bool is_blocked(const StRing *ring)

@@ -1,7 +1,7 @@
 /* One stream file of a new LTTng trace: how far its packets go, and appending those of its ring. */
 #pragma once
 
-#include "read/lttng/metadata.h"
+#include "read/lttng/packet.h"
 #include "record/lttng/ring.h"
 
 typedef enum {
@@ -11,8 +11,8 @@ typedef enum {
 	ST_STREAM_CUT,
 } StStreamFate;
 
-/* When its last readable packet ends, or 0. */
-uint64_t st_stream_end_cycles(const char *path, const StLttngMetadata *metadata);
+/* Its last readable packet, or zeros. */
+StLttngPacket st_stream_find_last(const char *path, const StLttngMetadata *metadata);
 
 typedef struct {
 	const StLttngMetadata *metadata;

@@ -112,12 +112,6 @@ static bool stop(StActiveRecorder *recorder, GError **error G_GNUC_UNUSED)
 	return true;
 }
 
-static bool count_nothing(StActiveRecorder *recorder G_GNUC_UNUSED,
-			  StContents *contents G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
-{
-	return true;
-}
-
 static void advise(StActiveRecorder *recorder, const StContents *contents G_GNUC_UNUSED,
 		   StNotes *notes)
 {
@@ -152,6 +146,5 @@ const StRecorderClass st_waits_recorder = {
 	.start = start,
 	.poll = poll,
 	.stop = stop,
-	.count = count_nothing,
 	.advise = advise,
 };
