@@ -1,9 +1,13 @@
 #include "record/capture.h"
 
+#include <fcntl.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include "base/locate.h"
 #include "hooks/ctf/trace.h"
+
+#define HELD_BYTES (256 << 10)
 
 static bool parse_size(const char *text, uint64_t *bytes, GError **error)
 {
@@ -68,6 +72,17 @@ uint64_t st_capture_count_free_bytes(const StCapture *capture)
 	if (statvfs(capture->workspace->draft, &disk))
 		return 0;
 	return (uint64_t)disk.f_bavail * disk.f_frsize;
+}
+
+int st_capture_hold_room(const StCapture *capture)
+{
+	g_autofree char *path = g_build_filename(capture->workspace->draft, ".room", NULL);
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd >= 0) {
+		unlink(path);
+		posix_fallocate(fd, 0, HELD_BYTES);
+	}
+	return fd;
 }
 
 void st_capture_set_variable(StCapture *capture, const char *name, const char *value)

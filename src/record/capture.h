@@ -39,6 +39,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StCapture, st_capture_free)
 bool st_capture_is_attached(const StCapture *capture);
 /* On the output's file system; 0 where that does not tell. */
 uint64_t st_capture_count_free_bytes(const StCapture *capture);
+/* Returns a descriptor that holds room there for a little metadata until it is closed; or -1. */
+int st_capture_hold_room(const StCapture *capture);
 
 /* Sets a variable of the program's environment, or with a NULL `value` removes it. */
 void st_capture_set_variable(StCapture *capture, const char *name, const char *value);

@@ -65,6 +65,7 @@ struct StRecorderClass {
 	bool needs_room; /* A full disk would ruin its trace, so it is stopped before that. */
 	/* Its files are readable at every moment, so they are kept if the command is killed. */
 	bool is_always_readable;
+	bool records_survivors; /* Processes that outlive the program go on writing to it. */
 
 	size_t state_bytes;
 	/* Frees what the state holds, whichever steps were taken. */

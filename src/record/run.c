@@ -1,6 +1,5 @@
 #include "record/run.h"
 
-#include <fcntl.h>
 #include <sys/wait.h>
 
 #include "base/folder.h"
@@ -13,8 +12,6 @@
 
 /* What the buffers may still hold once the disk is found to be filling up. */
 #define DISK_RESERVE_BYTES ((uint64_t)1 << 30)
-/* Enough for the trace that says what the recording lacks. */
-#define LAST_WORDS_BYTES (256 << 10)
 
 typedef struct {
 	StCapture *capture;
@@ -119,8 +116,17 @@ static bool poll_recorders(Run *run, int number)
 	return is_taken;
 }
 
-static void note_end(StCapture *capture)
+static bool records_survivors(const Run *run)
 {
+	for (size_t i = 0; i < run->n_recorders; i++)
+		if (!run->recorders[i].class->records_survivors)
+			return false;
+	return true;
+}
+
+static void note_end(const Run *run)
+{
+	StCapture *capture = run->capture;
 	capture->has_ended = true;
 	if (st_capture_is_attached(capture))
 		return;
@@ -128,7 +134,8 @@ static void note_end(StCapture *capture)
 		st_capture_add_incomplete(capture, "the program was ended by signal %d (%s)",
 					  WTERMSIG(capture->status),
 					  g_strsignal(WTERMSIG(capture->status)));
-	st_children_look_for(capture);
+	if (!records_survivors(run))
+		st_children_look_for(capture);
 }
 
 /* Even if a recorder fails, the program runs to its end. */
@@ -147,7 +154,7 @@ static bool follow(Run *run, StProgram *program, GError **error)
 		if (ok && needs_room(run) && st_capture_count_free_bytes(capture) < reserve_bytes)
 			ok = stop_for_room(run, error);
 	}
-	note_end(capture);
+	note_end(run);
 	return ok && stop(run, false, error);
 }
 
@@ -202,18 +209,6 @@ static void keep_after_kill(void *data)
 	run->capture->workspace = NULL;
 }
 
-/* Returns a descriptor that holds room on the disk until it is closed, or -1. */
-static int hold_room(const StCapture *capture)
-{
-	g_autofree char *path = g_build_filename(capture->workspace->draft, ".room", NULL);
-	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd >= 0) {
-		unlink(path);
-		posix_fallocate(fd, 0, LAST_WORDS_BYTES);
-	}
-	return fd;
-}
-
 static bool write_recording(Run *run, GError **error)
 {
 	StCapture *capture = run->capture;
@@ -226,7 +221,8 @@ static bool write_recording(Run *run, GError **error)
 	if (!capture->workspace)
 		return false;
 
-	int room = hold_room(capture);
+	/* For the trace that says what the recording lacks. */
+	int room = st_capture_hold_room(capture);
 	bool ok = trace(run, error);
 	if (room >= 0)
 		close(room);

@@ -25,7 +25,9 @@ def results(open_root):
 
 def read_events(trace):
     events = []
-    for line in babeltrace("--clock-seconds", "--no-delta", trace).stdout.splitlines():
+    words = ("--clock-seconds", "--no-delta", trace)
+    result = babeltrace(*words) if (trace / "perf.data").exists() else run("babeltrace2", *words)
+    for line in result.stdout.splitlines():
         seconds, fraction, name = re.match(r"\[(\d+)\.(\d+)\] .*?:(\w+): ", line).groups()
         fields = {key: word or int(number, 0) for key, word, number in
                   re.findall(r'(\w+) = (?:(?:\( )?"(\w+)"|(-?\w+))', line)}
@@ -125,6 +127,15 @@ def test_samples_and_waits_share_a_clock(cli, program):
     during = [event for event in recorded.of("holder", "sample")
               if wait.time < event.time < wake.time]
     assert len(during) > len(recorded.of("holder", "sample")) / 2
+
+
+@pytest.mark.parametrize("flags", [[], ["--flight-recorder"], ["--events", "locks", *SMALL]])
+def test_waits_lie_inside_the_calls_of_the_direct_hooks(cli, program, flags):
+    recorded = Run(cli, program, "mutex", "--hooks", "direct", *flags)
+    calls = [event.time for event in recorded.events if event.name in ("entry", "exit")
+             and event.fields["vtid"] == recorded.tids["query"]]
+    (wake,) = [event for event in recorded.of("query", "wake") if calls[1] < event.time < calls[2]]
+    assert wake.fields["waker_tid"] == recorded.tids["holder"]
 
 
 def test_the_wrappers_return_what_the_c_library_returns(cli, results):

@@ -37,6 +37,8 @@ static const StParamSpec params[] = {
 
 typedef struct {
 	StSalvage *salvage;
+	int room; /* For the metadata, in case the events fill the disk first. Valid with `salvage`.
+		   */
 	StSalvageResult found;
 } Lttng;
 
@@ -288,7 +290,9 @@ static bool start(StActiveRecorder *recorder, GError **error)
 	g_autofree char *events = list_events(recorder, !maps_apart);
 	uint64_t bytes = choose_buffer_bytes(capture);
 	g_autofree char *rings = choose_ring_directory(capture->workspace, bytes);
-	((Lttng *)recorder->state)->salvage = st_salvage_new(rings);
+	Lttng *lttng = recorder->state;
+	lttng->salvage = st_salvage_new(rings);
+	lttng->room = st_capture_hold_room(capture);
 	return start_daemon(capture, error) && create_session(capture, rings, error) &&
 	       add_channel(capture, "calls", bytes, events, error) &&
 	       (!maps_apart || add_channel(capture, "maps", MAP_BUFFER_BYTES, MAP_EVENTS, error)) &&
@@ -309,11 +313,19 @@ static bool is_disk_full(const StCapture *capture)
 	       (uint64_t)disk.f_bavail * disk.f_frsize < MIB;
 }
 
+static void release_room(Lttng *lttng)
+{
+	if (lttng->salvage && lttng->room >= 0)
+		close(lttng->room);
+	lttng->room = -1;
+}
+
 static void mend(StActiveRecorder *recorder)
 {
 	StCapture *capture = recorder->capture;
 	Lttng *lttng = recorder->state;
 	bool is_full = is_disk_full(capture);
+	release_room(lttng);
 	StSalvageResult result = st_salvage_finish(lttng->salvage, capture->workspace->draft,
 						   capture->end_ns, is_full);
 	if (result.origin_ns && recorder->leads)
@@ -416,6 +428,7 @@ static void advise(StActiveRecorder *recorder, const StContents *contents, StNot
 static void clear(StActiveRecorder *recorder)
 {
 	Lttng *lttng = recorder->state;
+	release_room(lttng);
 	g_clear_pointer(&lttng->salvage, st_salvage_free);
 	g_clear_pointer(&lttng->found.traces, g_ptr_array_unref);
 }
