@@ -1,5 +1,6 @@
 #include "record/direct-survey.h"
 
+#include <math.h>
 #include <sys/stat.h>
 
 #include "read/direct/cursor.h"
@@ -192,6 +193,11 @@ bool st_survey_take(StSurvey *survey, const char *path, GError **error)
 			take_packet(&look, cursors->pdata[i]);
 	*survey = (StSurvey){n_bytes, look.n_events, look.n_function_events, look.fraction == 1,
 			     look.span_ns};
+	/* An estimate keeps two digits. */
+	if (!survey->is_exact && survey->n_events) {
+		double unit = pow(10, MAX(floor(log10(look.n_events)) - 1, 0));
+		survey->n_events = round(look.n_events / unit) * unit;
+	}
 	name_small(&look, survey);
 	st_batch_clear(&look.batch);
 	return true;

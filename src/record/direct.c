@@ -326,6 +326,7 @@ const StRecorderClass st_direct_recorder = {
 	.is_implied = true,
 	.builds = ST_BUILD_INSTRUMENTED | ST_BUILD_OPTIMISED | ST_BUILD_SELF_CONTAINED,
 	.is_always_readable = true,
+	.records_survivors = true,
 	.state_bytes = sizeof(State),
 	.clear = clear,
 	.check = check,

@@ -250,6 +250,20 @@ void st_ctf_stream_close(StCtfStream *stream)
 	*stream = (StCtfStream){0};
 }
 
+void st_ctf_stream_disown(StCtfStream *stream)
+{
+	const StCtfWindow *window = current(stream);
+	if (window->base)
+		st_system_wipe(window->base, window->size);
+	*stream = (StCtfStream){.at = stream->at,
+				.last = stream->last,
+				.packet = stream->packet,
+				.trace = stream->trace,
+				.pid = getpid(),
+				.tid = gettid(),
+				.needs_packet = true};
+}
+
 /* What a value has after its fixed bytes, or for a string before them. */
 static size_t variable_bytes(StCtfType type, const StCtfValue *value)
 {

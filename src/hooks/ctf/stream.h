@@ -59,6 +59,11 @@ void st_ctf_stream_start(StCtfStream *stream, int32_t pid, int32_t tid, uint64_t
 /* Gives back the unused end of the file. The stream can still be written to. */
 void st_ctf_stream_trim(StCtfStream *stream);
 void st_ctf_stream_close(StCtfStream *stream);
+/*
+ * For a child that was forked in the middle of an event. That event goes nowhere, and later ones to
+ * a file of the child's own.
+ */
+void st_ctf_stream_disown(StCtfStream *stream);
 
 /* A larger event is lost. */
 size_t st_ctf_max_event_bytes(const StCtfStream *stream);

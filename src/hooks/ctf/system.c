@@ -65,6 +65,12 @@ void st_system_unmap(const void *memory, size_t bytes)
 		syscall(SYS_munmap, memory, bytes);
 }
 
+void st_system_wipe(void *memory, size_t bytes)
+{
+	syscall(SYS_mmap, memory, bytes, (long)(PROT_READ | PROT_WRITE),
+		(long)(MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED), -1L, 0L);
+}
+
 void st_system_read(const char *path, char *text, size_t bytes)
 {
 	ST_DESCRIPTOR file = st_system_open(AT_FDCWD, path, O_RDONLY);

@@ -34,6 +34,8 @@ void st_system_close(const int *descriptor);
 /* Maps a file shared, or zeroes if `descriptor` is negative. Returns NULL on failure. */
 void *st_system_map(int descriptor, uint64_t offset, size_t bytes, int protection);
 void st_system_unmap(const void *memory, size_t bytes);
+/* Maps private zeroes in place of whatever is at these whole pages. */
+void st_system_wipe(void *memory, size_t bytes);
 /* Reads the start of a file as a string, which is empty on failure. */
 void st_system_read(const char *path, char *text, size_t bytes);
 /* Puts the working folder before a relative `path`. Sets errno on failure. */

@@ -119,8 +119,7 @@ void st_functions_begin_unload(void)
 {
 	ST_LOCKED;
 	if (!n_unloading++ && st_function_slots)
-		syscall(SYS_mmap, st_function_slots, TABLE_BYTES, (long)(PROT_READ | PROT_WRITE),
-			(long)(MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED), -1L, 0L);
+		st_system_wipe(st_function_slots, TABLE_BYTES);
 }
 
 void st_functions_end_unload(void)

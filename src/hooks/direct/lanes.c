@@ -1,5 +1,7 @@
 #include "hooks/direct/lanes.h"
 
+#include <sys/mman.h>
+
 /* A coroutine remembers epochs, also from before a fork, so no two lanes should share them. */
 #define EPOCHS_APART 0x10001
 
@@ -121,4 +123,27 @@ void st_lane_recover(StLane *lane)
 	mend(lane);
 	restart(lane);
 	lane->calls = lane->home ? lane->home : &lane->own;
+}
+
+/* A lane that a fork has wiped is not. */
+static bool is_busy(const StLane *lane)
+{
+	return lane && lane->guard > ST_LANE_IDLE;
+}
+
+void st_lane_bequeath(StLane *lane, bool is_forking)
+{
+	for (; is_busy(lane); lane = lane->nested) {
+		ST_SHIELDED;
+		madvise(lane, sizeof *lane, is_forking ? MADV_KEEPONFORK : MADV_WIPEONFORK);
+	}
+}
+
+bool st_lane_disown(StLane *lane)
+{
+	if (!is_busy(lane))
+		return false;
+	st_ctf_stream_disown(&lane->stream);
+	st_lane_disown(lane->nested);
+	return true;
 }

@@ -18,3 +18,11 @@ void st_lane_trim(StLane *lane);
 StLane *st_lane_nest(StLane *lane);
 /* Makes a lane idle whose hook will never go on, and ends the calls of the handlers above it. */
 void st_lane_recover(StLane *lane);
+
+/*
+ * A handler that has interrupted a hook may fork, and the child then goes on with that hook. So
+ * the parent lets it keep the busy ones of these lanes, for that one fork. The child disowns them,
+ * which returns whether there were any.
+ */
+void st_lane_bequeath(StLane *lane, bool is_forking);
+bool st_lane_disown(StLane *lane);

@@ -5,8 +5,10 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <unwind.h>
 
 #include "hooks/direct/functions.h"
+#include "hooks/direct/lanes.h"
 #include "hooks/direct/threads.h"
 
 StProcess st_process;
@@ -39,11 +41,35 @@ void st_process_unlock(const StShield *shield)
 	st_shield_lower(shield);
 }
 
-/* qemu-user accepts MADV_WIPEONFORK and does nothing. */
-static void wipe_in_child(void)
+static void before_fork(void)
 {
+	st_lane_bequeath(st_thread.lane, true);
+}
+
+static void after_fork_in_parent(void)
+{
+	st_lane_bequeath(st_thread.lane, false);
+}
+
+static void after_fork_in_child(void)
+{
+	ST_SHIELDED;
+	/* qemu-user accepts MADV_WIPEONFORK and does nothing. */
 	*st_process.own = (StUnforked){0};
+	bool will_resume_hook = st_lane_disown(st_thread.lane);
 	st_thread.fast = &st_no_lane;
+	st_thread.lane = NULL;
+	if (will_resume_hook && st_process_know())
+		st_process_start();
+}
+
+/* In a static program the unwinder allocates a table once, which a hook must not: it may be in a
+ * handler. */
+static void prepare_unwinder(void)
+{
+#ifdef ST_STATIC
+	_Unwind_FindEnclosingFunction(__builtin_return_address(0));
+#endif
 }
 
 /* The first hook or the constructor gets here, whichever is first. */
@@ -60,7 +86,8 @@ static void configure(void)
 				  ? st_process_map_unforked(sizeof *own)
 				  : NULL;
 	if (own) {
-		pthread_atfork(NULL, NULL, wipe_in_child);
+		pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+		prepare_unwinder();
 		st_threads_configure();
 	}
 	st_process.is_off = !own;
