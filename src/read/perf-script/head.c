@@ -56,7 +56,7 @@ static bool parse_cpu(const Word *word, int64_t *cpu)
 /* "PID/TID" or "TID" */
 static bool parse_ids(const Word *word, int64_t *pid, int64_t *tid)
 {
-	int64_t first, second;
+	int64_t first = ST_ID_NONE, second = ST_ID_NONE;
 	char *end = st_script_parse_id(word->start, &first);
 	if (end == word->end) {
 		*tid = first;
