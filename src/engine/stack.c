@@ -149,7 +149,14 @@ const char *st_stack_valid_text(StEngine *engine, const char *text)
 	return repaired;
 }
 
-void st_stack_attach_args(StEngine *engine, StEvent *event, const StRecord *record)
+static inline bool is_ascii(const char *text)
+{
+	while (text && (signed char)*text > 0)
+		text++;
+	return text && !*text;
+}
+
+static const StArg *repair_args(StEngine *engine, const StRecord *record)
 {
 	g_ptr_array_set_size(engine->repaired, 0);
 	g_array_set_size(engine->args, record->n_args);
@@ -160,6 +167,16 @@ void st_stack_attach_args(StEngine *engine, StEvent *event, const StRecord *reco
 		if (st_arg_has_text(&args[i]))
 			args[i].text = st_stack_valid_text(engine, args[i].text);
 	}
-	event->args = args;
+	return args;
+}
+
+void st_stack_attach_args(StEngine *engine, StEvent *event, const StRecord *record)
+{
+	bool is_valid = true;
+	for (size_t i = 0; i < record->n_args; i++) {
+		const StArg *arg = &record->args[i];
+		is_valid &= is_ascii(arg->name) && (!st_arg_has_text(arg) || is_ascii(arg->text));
+	}
+	event->args = is_valid ? record->args : repair_args(engine, record);
 	event->n_args = record->n_args;
 }

@@ -35,8 +35,10 @@ static void keep_text(StArena *arena, const char **text)
 		*text = st_arena_copy(arena, *text, strlen(*text) + 1);
 }
 
-static void keep_location(StArena *arena, StLocation *location)
+static inline void keep_location(StArena *arena, StLocation *location)
 {
+	if (is_only_an_address(location) && !location->at_file)
+		return;
 	keep_text(arena, &location->name);
 	keep_text(arena, &location->binary);
 	keep_text(arena, &location->file);

@@ -125,18 +125,27 @@ static void put_waiting(Chrome *chrome, Track *track, int64_t duration_ns)
 	st_output_advance(chrome->out, ST_PUT_LITERAL(at, "}}"));
 }
 
+static inline bool is_own_name(const char *name)
+{
+	static const char *const own_names[] = {"begin", "end", "source", "binary", "url"};
+	for (size_t i = 0; i < G_N_ELEMENTS(own_names); i++)
+		if (*name == *own_names[i] && g_str_equal(name, own_names[i]))
+			return true;
+	return false;
+}
+
 /* Ends the arguments, and the event. */
 static void put_args(Chrome *chrome, const StEvent *event, bool follows, const char *side,
 		     StHow how)
 {
-	static const char *const own_names[] = {"begin", "end", "source", "binary", "url", NULL};
+
 	if (how != ST_SEEN)
 		st_output_printf(chrome->out, "%s\"%s\":\"%s\"", follows ? "," : "", side,
 				 st_how_names[how]);
 	follows |= how != ST_SEEN;
 	for (const StArg *arg = event->args; arg < event->args + event->n_args; arg++) {
 		st_output_puts(chrome->out, follows || arg > event->args ? "," : "");
-		if (side && g_strv_contains(own_names, arg->name))
+		if (side && is_own_name(arg->name))
 			st_output_printf(chrome->out, "\"arg:%s\"", arg->name);
 		else
 			st_output_json(chrome->out, arg->name);

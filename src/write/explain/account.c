@@ -184,11 +184,11 @@ static void start_calls(Walk *walk, const StFunction *call)
 static StAccount *walk_track(Walk *walk, const StTrack *track, int64_t start_ns, int64_t end_ns,
 			     const StFunction *call)
 {
-	g_autoptr(StCursor) calls = walk->calls = st_cursor_new(walk->stores->calls, track);
-	g_autoptr(GPtrArray) functions = walk->functions = g_ptr_array_new();
-	g_autoptr(GArray) times = walk->times = g_array_new(FALSE, TRUE, sizeof(StStateTimes));
+	walk->calls = st_cursor_new(walk->stores->calls, track);
+	walk->functions = g_ptr_array_new();
+	walk->times = g_array_new(FALSE, TRUE, sizeof(StStateTimes));
 	st_tree_init(&walk->tree, false);
-	g_ptr_array_add(functions, NULL);
+	g_ptr_array_add(walk->functions, NULL);
 	walk->now_ns = start_ns;
 	walk->account = g_new(StAccount, 1);
 	*walk->account =
@@ -201,6 +201,9 @@ static StAccount *walk_track(Walk *walk, const StTrack *track, int64_t start_ns,
 		list_functions(walk, state);
 	g_ptr_array_sort(walk->account->items, longest_first);
 	st_tree_clear(&walk->tree);
+	g_array_unref(walk->times);
+	g_ptr_array_unref(walk->functions);
+	st_cursor_free(walk->calls);
 	return walk->account;
 }
 
