@@ -64,14 +64,18 @@ static void count_lost(StFeed *feed, int64_t count)
 static void lose_events_in_next_packet(StFeed *feed, uint64_t count, int64_t start_ns,
 				       int64_t end_ns)
 {
-	/* The count is unknown only for a first packet: this is a part that cannot be read. */
+	/* A tracer gives no count only before its first packet. Later, that means a damaged file.
+	 */
 	if (!count && feed->has_packets) {
 		feed->is_damaged = true;
 		add_window(feed, start_ns, end_ns, damaged);
 		return;
 	}
 
-	/* A count that falls is that of a writer who saw none: this packet's own is unknown. */
+	/*
+	 * The count falls when a pre-empted writer stores an old one. That packet's own losses are
+	 * then unknown, and the next packet's count is too high by the same amount.
+	 */
 	uint64_t made_good = (int64_t)count < 0 ? count : MIN(count, feed->uncounted);
 	feed->uncounted -= made_good;
 	feed->packet_lost = (int64_t)(count - made_good);
@@ -113,7 +117,8 @@ static void end_packet(StFeed *feed, int64_t time_ns)
 {
 	feed->packet_end_ns = time_ns;
 	bool has_stalled = st_loss_opener_stalls(feed) && feed->opener != feed->last_thread;
-	/* Before the first loss, a count of none may be any stalled writer's. */
+	/* Until a first loss is counted, a stalled writer's old count of 0 looks like a true one.
+	 */
 	bool is_unsure = feed->is_shared && !feed->lost && time_ns - feed->last_ns > MIGRATION_NS;
 	feed->may_have_dropped =
 		!feed->packet_is_lossy && time_ns > feed->last_ns && (has_stalled || is_unsure);
@@ -163,7 +168,7 @@ void st_loss_put(StFeed *feed, const StRecord *record)
 
 bool st_loss_hold_exit(StThread *thread, StFeed *feed, const StRecord *record)
 {
-	/* Only an exit with no payload is smaller than its entry. */
+	/* A full packet drops an entry but takes its exit only if the exit is the smaller event. */
 	if (record->call_site || record->frame_address || record->n_args ||
 	    st_location_is_named(&record->location))
 		return false;
@@ -177,7 +182,7 @@ void st_loss_release_exit(StFeed *feed)
 	StThread *thread = g_steal_pointer(&feed->held_thread);
 	if (!thread)
 		return;
-	/* The input has gone on to another event, and can tell nothing of this one. */
+	/* Queries are about the input's current event, which is no longer this exit. */
 	StInputQueries *queries = g_steal_pointer(&feed->queries);
 	st_match_exit(thread, &feed->held_exit, feed);
 	feed->queries = queries;
@@ -201,7 +206,7 @@ static const char *loss_elsewhere(const StFeed *feed, int64_t start_ns, int64_t 
 		return feed->loss.reason;
 	if (overlaps(&feed->rest, start_ns, end_ns))
 		return ended;
-	/* Only the packet's end will tell whether its dropping has begun. */
+	/* The packet is known to end in a loss, and it may be full already. */
 	bool may_be_full =
 		feed->packet_is_lossy && end_ns - MAX(start_ns, feed->last_ns) > MIGRATION_NS;
 	return may_be_full ? discarded : NULL;
@@ -226,9 +231,13 @@ static void judge_excursions(StThread *thread, StFeed *feed, int64_t start_ns, i
 			cut(thread, other, end_ns, reason);
 			return;
 		}
-		if (reason || (other->has_packets ? overlaps(&other->unrecorded, start_ns, end_ns)
-						  : other->unrecorded.reason != NULL))
-			thread->suspicion = reason ? reason : overwritten;
+		bool was_unrecorded = other->has_packets
+					      ? overlaps(&other->unrecorded, start_ns, end_ns)
+					      : other->unrecorded.reason != NULL;
+		if (reason)
+			thread->suspicion = reason;
+		else if (was_unrecorded)
+			thread->suspicion = overwritten;
 	}
 }
 
@@ -287,7 +296,7 @@ void st_loss_finish(StEngine *engine)
 			    feed->loss.reason);
 	}
 
-	/* What is left was lost by threads unknown. */
+	/* Losses that no thread's gap has reported go on the CPU's own track. */
 	for (size_t i = 0; i < engine->feeds->len; i++) {
 		StFeed *feed = engine->feeds->pdata[i];
 		StRecord place = {ST_RECORD(ST_RECORD_GAP, 0, ST_ID_NONE, ST_ID_NONE, feed->cpu)};

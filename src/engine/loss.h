@@ -16,6 +16,7 @@ void st_loss_init(StFeed *feed);
 void st_loss_clear(StFeed *feed);
 /* Takes an ST_RECORD_BUFFER. */
 void st_loss_put(StFeed *feed, const StRecord *record);
+/* The slow part of st_loss_check(). */
 void st_loss_judge(StThread *thread, StFeed *feed, int64_t time_ns);
 
 /* Whether a gap may lie between the thread's last record and one at `time_ns`. */
@@ -34,6 +35,7 @@ static inline void st_loss_check(StThread *thread, StFeed *feed, int64_t time_ns
 	thread->fed_ns = time_ns;
 }
 
+/* Whether the thread that opened the packet has written nothing since. See StFeed. */
 static inline bool st_loss_opener_stalls(StFeed *feed)
 {
 	if (G_UNLIKELY(feed->opener) && feed->opener->fed_ns != feed->opened_ns)

@@ -52,10 +52,8 @@ static bool parse_time(const StParams *params, const char *name, int64_t *time_n
 	if (!text)
 		return true;
 	*is_relative = st_text_parse_duration(text, time_ns);
-	const char *end =
-		*is_relative ? ""
-			     : st_text_parse_decimal(text, strchr(text, '.') ? ST_SECOND_NS : 1,
-						     time_ns);
+	int64_t unit_ns = strchr(text, '.') ? ST_SECOND_NS : 1;
+	const char *end = *is_relative ? "" : st_text_parse_decimal(text, unit_ns, time_ns);
 	if (!end || *end)
 		return st_fail(error, ST_ERROR_PARAMETER, "parameter `%s` cannot be `%s`.%s", name,
 			       text, TIME_HELP);

@@ -141,9 +141,10 @@ static bool take_notes(StUftraceStream *stream, StUftraceRecording *recording, S
 		       StRecorder *recorder)
 {
 	if (record->kind == ST_RECORD_EXIT) {
-		record->how = stream->next_end	   ? stream->next_end
-			      : stream->is_sampled ? ST_SAMPLED
-						   : record->how;
+		if (stream->next_end)
+			record->how = stream->next_end;
+		else if (stream->is_sampled)
+			record->how = ST_SAMPLED;
 		stream->next_end = ST_SEEN;
 		return true;
 	}
@@ -188,11 +189,14 @@ static void put_event(StUftraceStream *stream, StUftraceRecording *recording, Ra
 
 	char unlisted[32];
 	const StUftraceCounters *counters = st_uftrace_counters(id);
-	record.name = counters				? counters->name
-		      : id == ST_UFTRACE_WATCH_VARIABLE ? "watch:var"
-		      : id == ST_UFTRACE_CALL_SITE
-			      ? "callsite"
-			      : g_hash_table_lookup(recording->event_names, GSIZE_TO_POINTER(id));
+	if (counters)
+		record.name = counters->name;
+	else if (id == ST_UFTRACE_WATCH_VARIABLE)
+		record.name = "watch:var";
+	else if (id == ST_UFTRACE_CALL_SITE)
+		record.name = "callsite";
+	else
+		record.name = g_hash_table_lookup(recording->event_names, GSIZE_TO_POINTER(id));
 	if (!record.name) {
 		g_snprintf(unlisted, sizeof(unlisted), "user_event:%" PRIu64, id);
 		record.name = unlisted;
