@@ -37,6 +37,11 @@ static const StParamSpec folder_params[] = {
 	{0},
 };
 
+static const StParamSpec terminal_params[] = {
+	{"path", ST_PARAM_STRING, .help = "The terminal to use; \"-\" is standard output."},
+	{0},
+};
+
 StTables st_formats_source_tables(const StReaderClass *reader)
 {
 	return (StTables){
@@ -46,6 +51,8 @@ StTables st_formats_source_tables(const StReaderClass *reader)
 StTables st_formats_sink_tables(const StWriterClass *writer)
 {
 	const StParamSpec *place = writer->writes_folder ? folder_params : file_params;
+	if (writer->terminal == ST_TERMINAL_TAKEN_OVER)
+		place = terminal_params;
 	return writer->params ? (StTables){{place, writer->params, st_names_params,
 					    st_conversion_params, ST_PIPELINE_PARAMS}}
 			      : (StTables){{place, st_names_params, st_conversion_params,

@@ -45,6 +45,9 @@ static const struct {
 	 EXAMPLE("calls trace --format jsonl --min-duration 1ms")},
 	{"pprof",
 	 EXAMPLE("pprof trace -o profile.pb.gz")},
+	{"browse",
+	 EXAMPLE("browse trace")
+	 EXAMPLE("browse perf.data --hide 'std::*'")},
 	{"viewer",
 	 EXAMPLE("viewer trace -o trace-viewer")
 	 EXAMPLE("viewer trace -o trace-viewer --overwrite --part-duration 100ms")},

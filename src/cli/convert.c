@@ -170,7 +170,7 @@ static bool has_room_for_bar(const StWriterClass *writer, const StParams *params
 		return false;
 	if (path && !g_str_equal(path, "-"))
 		return true;
-	return isatty(STDOUT_FILENO) ? g_str_equal(writer->name, "report")
+	return isatty(STDOUT_FILENO) ? writer->terminal != ST_TERMINAL_AS_IT_READS
 				     : !S_ISFIFO(output.st_mode);
 }
 
@@ -205,6 +205,8 @@ bool st_convert(const StWriterClass *writer, StFlags *flags, int *status, GError
 
 	bool shows_bar = st_params_bool(own, "progress") && has_room_for_bar(writer, params);
 	StMonitor *monitor = st_monitor_start(shows_bar ? inputs : NULL);
+	if (writer->terminal == ST_TERMINAL_TAKEN_OVER)
+		st_monitor_expect_browsing(monitor);
 	StJob job = {plugins, sources, writer, given, monitor};
 	bool ok = st_sources_are_own(sources) ? st_run_readers(&job, error)
 					      : st_run_graph(&job, error);

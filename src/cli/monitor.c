@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
+#include <termios.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -18,9 +19,18 @@ struct StMonitor {
 	sigset_t original_mask, watched;
 	int signals, stop; /* Descriptors. */
 	int received;
+	_Atomic bool is_interactive;
 	_Atomic bool has_signal;
 	GThread *thread;
 };
+
+/* Whether the sink has taken the terminal over. It waits for keys then, and is not stuck. */
+static bool is_browsing(const StMonitor *monitor)
+{
+	struct termios modes;
+	return monitor->is_interactive && !tcgetattr(STDOUT_FILENO, &modes) &&
+	       !(modes.c_lflag & ICANON);
+}
 
 /* A source that waits in a read never looks at the interrupter; a sink may work for long. */
 static void interrupt(StMonitor *monitor, int number)
@@ -28,9 +38,11 @@ static void interrupt(StMonitor *monitor, int number)
 	monitor->received = number;
 	bt_interrupter_set(monitor->interrupter);
 	pthread_sigmask(SIG_SETMASK, &monitor->original_mask, NULL);
+	if (is_browsing(monitor))
+		raise(number);
 	for (clock_t before = clock();
 	     !poll(&(struct pollfd){monitor->stop, POLLIN}, 1, PATIENCE_MS); before = clock())
-		if (clock() - before < IDLE_CLOCKS)
+		if (clock() - before < IDLE_CLOCKS && !is_browsing(monitor))
 			raise(number);
 }
 
@@ -44,7 +56,7 @@ static void *watch(void *data)
 			monitor->has_signal = true;
 		if (read(monitor->signals, &info, sizeof(info)) == sizeof(info))
 			interrupt(monitor, (int)info.ssi_signo);
-		else if (monitor->progress)
+		else if (monitor->progress && !is_browsing(monitor))
 			st_progress_update(monitor->progress);
 	}
 	return NULL;
@@ -71,6 +83,11 @@ StMonitor *st_monitor_start(const GPtrArray *paths)
 	monitor->stop = eventfd(0, EFD_CLOEXEC);
 	monitor->thread = g_thread_new("monitor", watch, monitor);
 	return monitor;
+}
+
+void st_monitor_expect_browsing(StMonitor *monitor)
+{
+	monitor->is_interactive = true;
 }
 
 const bt_interrupter *st_monitor_borrow_interrupter(const StMonitor *monitor)

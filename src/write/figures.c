@@ -42,3 +42,21 @@ const char *st_figure_unit(StWeight weight, StTimeUnit unit)
 		return weight == ST_WEIGHT_CALLS ? "calls" : "samples";
 	return st_time_unit_names[unit_of_time(weight, unit)];
 }
+
+const char *st_figure_meaning(StWeight weight, StTimeUnit unit)
+{
+	switch (weight) {
+	case ST_WEIGHT_TIME:
+		return unit == ST_TIME_NS ? NULL : st_time_unit_names[unit];
+	case ST_WEIGHT_CALLS:
+	case ST_WEIGHT_SAMPLES:
+		return st_figure_unit(weight, unit);
+	case ST_WEIGHT_SAMPLED_TIME:
+		return "time estimated from samples";
+	case ST_WEIGHT_RUNNING:
+		return "running time";
+	case ST_WEIGHT_WAITING:
+		return "waiting time";
+	}
+	g_assert_not_reached();
+}

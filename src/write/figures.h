@@ -18,6 +18,9 @@ char *st_figure_share(char cell[static ST_CELL_BYTES], int64_t part, int64_t who
 /* "ns", "calls", "samples" and so on. */
 const char *st_figure_unit(StWeight weight, StTimeUnit unit);
 
+/* What the figures are, such as "samples" or "waiting time"; NULL for plain time in nanoseconds. */
+const char *st_figure_meaning(StWeight weight, StTimeUnit unit);
+
 static inline bool st_weight_is_sampled(StWeight weight)
 {
 	return weight == ST_WEIGHT_SAMPLES || weight == ST_WEIGHT_SAMPLED_TIME;

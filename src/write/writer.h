@@ -29,6 +29,13 @@ typedef struct {
 	GError *error; /* Set it to stop the run; the caller frees it. Some events may follow. */
 } StWriter;
 
+/* What a writer does to a terminal. It decides whether the command can show its progress there. */
+typedef enum {
+	ST_TERMINAL_AS_IT_READS,
+	ST_TERMINAL_AT_THE_END,
+	ST_TERMINAL_TAKEN_OVER, /* At the end too, until the user quits. */
+} StTerminalUse;
+
 typedef struct {
 	const char *name;
 	const char *description; /* One line. */
@@ -37,6 +44,7 @@ typedef struct {
 	const StParamSpec *params;
 	const char *default_path; /* NULL is standard output. */
 	bool writes_folder;
+	StTerminalUse terminal;
 	/* It is given no samples: consecutive ones are merged into calls marked ST_SAMPLED. */
 	bool is_timeline;
 	bool is_light; /* It does so little with a call that a thread would cost more than it saves.

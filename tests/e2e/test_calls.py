@@ -29,10 +29,11 @@ def test_a_row_for_each_call(tmp_path):
         "main", 0, 100, call("open", 10, 40, args=[("path", "/a", "text")],
                              results=[("retval", "-1", "integer")])))
     assert sink("calls", trace).stdout.splitlines() == [
-        "id,parent,process,thread,thread_name,depth,name,kind,start,duration,self,begin,end,args,"
-        "time_unit,incomplete,filtered",
-        '2,1,1,1,"app",1,"open",function,10,30,30,seen,seen,"{""path"":""/a"",""retval"":-1}",ns,,',
-        '1,,1,1,"app",0,"main",function,0,100,70,seen,seen,{},ns,,']
+        "id,parent,process,thread,thread_name,depth,name,kind,start,duration,self,running,blocked,"
+        "preempted,begin,end,args,time_unit,incomplete,filtered",
+        '2,1,1,1,"app",1,"open",function,10,30,30,,,,seen,seen,"{""path"":""/a"",""retval"":-1}",'
+        "ns,,",
+        '1,,1,1,"app",0,"main",function,0,100,70,,,,seen,seen,{},ns,,']
 
 
 @pytest.mark.parametrize("seed, n_threads", [(1, 5), (2, 40)])
@@ -102,3 +103,10 @@ def test_the_question_in_the_manual_is_answered(lttng, tmp_path):
                 key=lambda row: row["duration"])
     reads = [row for row in rows if row["parent"] == shard["id"] and row["name"] == "read_block"]
     assert re.search(rf"^{shard['id']} .* read_block +{len(reads)} ", output, re.M)
+
+
+def test_a_row_splits_its_duration_by_the_threads_state(tmp_path):
+    trace = synthetic.write(tmp_path / "trace", call("main", 0, 100, call("query", 20, 80)),
+                            synthetic.state(10, "running"), synthetic.blocked(30, 70))
+    assert [(row["running"], row["blocked"], row["preempted"]) for row in objects(trace)] == [
+        (None, None, None), (20, 40, 0)]

@@ -18,6 +18,7 @@ from command import AWKWARD, COMMAND, command, shown
 from harness import ROOT, babeltrace, build, run, shared, sink, source
 
 SINKS = re.findall(r"^ST_WRITER\((\w+)\)", (ROOT / "src/writers.def").read_text(), re.M)
+WRITERS = [name for name in SINKS if name != "browse"]
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,7 @@ def contents(path):
     return [(file.relative_to(path), file.read_bytes()) for file in files if file.is_file()]
 
 
-@pytest.mark.parametrize("name", SINKS)
+@pytest.mark.parametrize("name", WRITERS)
 def test_a_subcommand_writes_what_its_sink_writes(name, trace, tmp_path):
     output = tmp_path / AWKWARD
     command(name, trace, "-o", output, "--max-depth=1")
@@ -52,7 +53,7 @@ def test_every_parameter_of_a_sink_is_a_flag(name):
     assert "min-duration" in parameters and set(parameters) <= set(flags)
 
 
-@pytest.mark.parametrize("name", SINKS)
+@pytest.mark.parametrize("name", WRITERS)
 def test_the_examples_in_the_help_run(name, trace, tmp_path):
     (tmp_path / "trace").symlink_to(trace)
     examples = re.findall(r"^  bt2-stacktrace (.*)", command(name, "--help").stdout, re.M)

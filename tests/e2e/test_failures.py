@@ -13,6 +13,7 @@ from harness import (ROOT, babeltrace, babeltrace_command, build, callstack, chr
 from outputs import uftrace
 
 SINKS = re.findall(r"^ST_WRITER\((\w+)\)", (ROOT / "src/writers.def").read_text(), re.M)
+WRITERS = [name for name in SINKS if name != "browse"]
 SOURCES = [name.replace("_", "-") for name in
            re.findall(r"^ST_READER\((\w+)\)", (ROOT / "src/readers.def").read_text(), re.M)]
 FOLDERS = {"uftrace", "viewer"}
@@ -44,7 +45,7 @@ def fails(name, graph, **params):
     return message(result)
 
 
-@pytest.mark.parametrize("name", SINKS)
+@pytest.mark.parametrize("name", WRITERS)
 def test_no_function_events_is_an_error_that_keeps_the_old_output(idle, name, tmp_path):
     old, params = existing(name, tmp_path)
     assert "no function events" in fails(name, idle, **params)
@@ -93,7 +94,7 @@ def test_a_replaced_file_keeps_its_mode_and_its_link(trace, tmp_path):
     assert "flood" in old.read_text() and old.stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("name", SINKS)
+@pytest.mark.parametrize("name", WRITERS)
 def test_a_full_disk_fails_and_keeps_the_old_output(trace, name, tmp_path):
     unshare = [need("unshare"), "--mount"] + (["--map-root-user"] if os.geteuid() else [])
     if run(*unshare, "true", check=False).returncode:

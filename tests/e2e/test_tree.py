@@ -131,6 +131,14 @@ The figures count samples.
         ("work", "[incomplete stack]"): (1000, None)}
 
 
+def test_waiting_time(tmp_path):
+    trace = synthetic.write(tmp_path / "trace", synthetic.state(0, "running"),
+                            call("main", 0, 100, call("query", 20, 80)), synthetic.blocked(30, 70))
+    assert [(row["total"], row["self"]) for row in rows(trace, weight="waiting").values()] == [
+        (40, 0), (40, 40)]
+    assert "The figures count waiting time." in text(trace, weight="waiting")
+
+
 def test_guesses_and_caveats_are_shown(tmp_path):
     trace = synthetic.write(tmp_path / "trace", call("main", 0, None, call("f", 1000, 3000)),
                             synthetic.caveats(3000))

@@ -3,6 +3,7 @@
 #include "base/csv.h"
 #include "base/slots.h"
 #include "write/names.h"
+#include "write/state-clock.h"
 
 /* Enough for a row's numbers and keys. */
 #define NUMBERS_BYTES 1024
@@ -37,6 +38,8 @@ struct StCallRows {
 
 	uint64_t n_calls;
 	bool has_rows;
+	bool has_states; /* This track has had one. */
+	StStateClock clock;
 	GArray *open;  /* Of Open. The first stands for the caller of the outermost calls. */
 	GString *args; /* The JSON members of the open calls, each after a comma. */
 };
@@ -164,6 +167,18 @@ INLINE char *put_args(char *at, bool is_json, const char *members, size_t size)
 	return ST_PUT_LITERAL(st_put_bytes(ST_PUT_LITERAL(at, "{"), members + 1, size - 1), "}");
 }
 
+INLINE char *put_states(char *at, bool is_json, const StCallStates *states)
+{
+	if (G_LIKELY(!states || !states->is_whole))
+		return is_json ? ST_PUT_LITERAL(
+					 at,
+					 ",\"running\":null,\"blocked\":null,\"preempted\":null")
+			       : ST_PUT_LITERAL(at, ",,,");
+	at = st_put_i64(PUT_KEY(at, is_json, "running"), states->total.ns[ST_STATE_RUNNING]);
+	at = st_put_i64(PUT_KEY(at, is_json, "blocked"), states->total.ns[ST_STATE_BLOCKED]);
+	return st_put_i64(PUT_KEY(at, is_json, "preempted"), states->total.ns[ST_STATE_PREEMPTED]);
+}
+
 INLINE void enter(StCallRows *rows, const StEvent *entry)
 {
 	if (G_UNLIKELY(entry->depth + 1 == rows->open->len))
@@ -175,7 +190,7 @@ INLINE void enter(StCallRows *rows, const StEvent *entry)
 		append_args(rows->args, entry);
 }
 
-INLINE void leave(StCallRows *rows, const StEvent *exit, bool is_json)
+INLINE void leave(StCallRows *rows, const StEvent *exit, const StCallStates *states, bool is_json)
 {
 	const Open *call = &g_array_index(rows->open, Open, exit->depth + 1);
 	Function *text = st_slots_get(&rows->functions, exit->function->index);
@@ -198,6 +213,7 @@ INLINE void leave(StCallRows *rows, const StEvent *exit, bool is_json)
 	at = st_put_i64(PUT_KEY(at, is_json, "start"), exit->start_ns - rows->origin_ns);
 	at = st_put_i64(PUT_KEY(at, is_json, "duration"), exit->time_ns - exit->start_ns);
 	at = st_put_u64(PUT_KEY(at, is_json, "self"), MAX(exit->self_ns, 0));
+	at = put_states(at, is_json, states);
 	at = put_piece(at, &rows->ends[exit->begin][exit->end]);
 	at = put_args(PUT_KEY(at, is_json, "args"), is_json, rows->args->str + call->args_start,
 		      args_bytes);
@@ -211,15 +227,22 @@ INLINE void leave(StCallRows *rows, const StEvent *exit, bool is_json)
 static void put(StConsumer *consumer, const StEvent *event)
 {
 	StCallRows *rows = (StCallRows *)consumer;
+	StCallStates known;
+	const StCallStates *states = NULL;
+	rows->has_states |= event->kind == ST_EVENT_STATE;
+	if (G_UNLIKELY(rows->has_states)) {
+		known = st_state_clock_put(&rows->clock, event);
+		states = &known;
+	}
 	switch (event->kind) {
 	case ST_EVENT_ENTER:
 		enter(rows, event);
 		break;
 	case ST_EVENT_LEAVE:
 		if (rows->is_json)
-			leave(rows, event, true);
+			leave(rows, event, states, true);
 		else
-			leave(rows, event, false);
+			leave(rows, event, states, false);
 		break;
 	case ST_EVENT_ENCLOSE:
 	case ST_EVENT_SAMPLE:
@@ -294,7 +317,8 @@ StCallRows *st_call_rows_new(const StWriterContext *context)
 		st_output_printf(
 			rows->output,
 			"id,parent,process,thread,thread_name,depth,name,kind,start,duration,"
-			"self,begin,end,args,%stime_unit,incomplete,filtered\n",
+			"self,running,blocked,preempted,begin,end,args,%stime_unit,incomplete,"
+			"filtered\n",
 			rows->has_sources ? "binary,file,line," : "");
 	return rows;
 }
@@ -305,6 +329,7 @@ void st_call_rows_free(StCallRows *rows)
 	g_string_free(rows->thread, TRUE);
 	g_string_free(rows->ending, TRUE);
 	g_string_free(rows->first_ending, TRUE);
+	st_state_clock_clear(&rows->clock);
 	g_array_unref(rows->open);
 	g_string_free(rows->args, TRUE);
 	g_free(rows);
@@ -316,5 +341,8 @@ StConsumer *st_call_rows_begin_track(StCallRows *rows, const StTrack *track)
 	append_number(rows, g_string_truncate(rows->thread, 0), "process", track->process->id);
 	append_number(rows, rows->thread, "thread", track->id);
 	append_text(rows, rows->thread, "thread_name", label);
+	st_state_clock_clear(&rows->clock);
+	rows->clock = (StStateClock){0};
+	rows->has_states = false;
 	return &rows->consumer;
 }

@@ -53,11 +53,10 @@ const StWriterClass st_calls_writer = {
 	.name = "calls",
 	.description = "Write one row for each call, for SQL and data frames",
 	.help = "Each row has a call's name, thread, depth, start, duration, self time and "
-		"arguments, "
-		"how its ends are known, and the id of its caller's row. Load the rows into "
-		"sqlite3, "
-		"DuckDB or pandas to ask questions of your own.",
+		"arguments, how its ends are known, and the id of its caller's row. Load the rows "
+		"into sqlite3, DuckDB or pandas to ask questions of your own.",
 	.params = params,
+	.terminal = ST_TERMINAL_AT_THE_END,
 	.is_timeline = true,
 	.open = calls_open,
 	.finish = finish,

@@ -2,7 +2,7 @@
 
 #include "base/slots.h"
 #include "write/perfetto/fields.h"
-#include "write/perfetto/proto.h"
+#include "write/proto.h"
 
 /*
  * A sequence has a default track, which its events need not name, but also its own copy of each

@@ -1,8 +1,8 @@
 #include "write/pprof/message.h"
 
 #include "base/slots.h"
-#include "write/perfetto/proto.h"
 #include "write/pprof/gzip.h"
+#include "write/proto.h"
 #include "write/tree.h"
 
 /* Field numbers, from pprof's profile.proto. */

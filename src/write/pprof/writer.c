@@ -162,8 +162,8 @@ static void put_profile(const Pprof *pprof, Walk *walk, const StProfile *profile
 	g_autoptr(StOutline) outline = st_outline_new(profile, shape);
 	if (st_outline_is_cut(outline))
 		st_notes_add(pprof->context.notes,
-			     "stacks of more than %" PRIu64 " levels end in [deeper]; "
-			     "max-levels=0 keeps them whole",
+			     "stacks of more than %" PRIu64
+			     " levels end in [deeper]; max-levels=0 keeps them whole",
 			     max_levels);
 	walk->is_sampled = st_weight_is_sampled(profile->weight);
 	walk->per_thread = profile->per_thread;
@@ -231,8 +231,7 @@ const StWriterClass st_pprof_writer = {
 	.description = "Write a profile for pprof, Parca and Pyroscope",
 	.help = "Writes a gzipped profile.proto with the calls and time, or the samples, of each "
 		"stack. It holds names, source lines, inlined frames, build ids and thread labels, "
-		"so "
-		"the traced binaries are not needed.",
+		"so the traced binaries are not needed.",
 	.params = params,
 	.default_path = "profile.pb.gz",
 	.is_light = true,

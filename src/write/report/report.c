@@ -168,6 +168,7 @@ const StWriterClass st_report_writer = {
 		"run fails.",
 	.params = params,
 	.is_light = true,
+	.terminal = ST_TERMINAL_AT_THE_END,
 	.open = report_open,
 	.finish = finish,
 	.free = report_free,

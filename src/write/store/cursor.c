@@ -290,26 +290,26 @@ void st_cursor_seek_time(StCursor *cursor, int64_t time_ns)
 	}
 }
 
-/* Reads an event of this stretch. */
-static void read_at(StCursor *cursor, StPosition position, uint64_t *number)
+uint64_t st_cursor_entry_number(StCursor *cursor, uint32_t depth)
 {
-	if (number)
-		*number = position.n_events + cursor->callers_end;
-	st_shelf_unpack(&cursor->reader, &position, &cursor->event);
+	g_assert(depth < cursor->depth);
+	if (depth >= cursor->n_late)
+		return cursor->open[depth].entry.n_events + cursor->callers_end;
+	uint64_t start = late_caller(cursor, depth).stretch_start;
+	return start + (start ? count_callers(cursor, start - 1) : 0) + depth;
 }
 
 const StEvent *st_cursor_read_entry(StCursor *cursor, uint32_t depth, uint64_t *number)
 {
 	g_assert(depth < cursor->depth);
-	if (depth >= cursor->n_late) {
-		read_at(cursor, cursor->open[depth].entry, number);
-		cursor->event.depth = depth;
-	} else {
-		uint64_t start = late_caller(cursor, depth).stretch_start;
-		if (number)
-			*number = start + (start ? count_callers(cursor, start - 1) : 0) + depth;
+	if (number)
+		*number = st_cursor_entry_number(cursor, depth);
+	StPosition position = cursor->open[depth].entry;
+	if (depth < cursor->n_late)
 		read_late_entry(cursor, depth);
-	}
+	else
+		st_shelf_unpack(&cursor->reader, &position, &cursor->event);
+	cursor->event.depth = depth;
 	return cursor->scratch->error ? NULL : &cursor->event;
 }
 
@@ -353,7 +353,10 @@ static StPosition find_exit(StCursor *cursor, uint32_t depth)
 const StEvent *st_cursor_read_exit(StCursor *cursor, uint32_t depth, uint64_t *number)
 {
 	g_assert(depth < cursor->depth && cursor->shelf->index);
-	read_at(cursor, find_exit(cursor, depth), number);
+	StPosition position = find_exit(cursor, depth);
+	if (number)
+		*number = position.n_events + cursor->callers_end;
+	st_shelf_unpack(&cursor->reader, &position, &cursor->event);
 	complete_exit(cursor, depth);
 	return cursor->scratch->error ? NULL : &cursor->event;
 }

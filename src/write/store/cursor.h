@@ -25,6 +25,9 @@ uint64_t st_cursor_count_events(const StCursor *cursor);
 /* How many calls are open. The outermost has depth 0. */
 uint32_t st_cursor_depth(const StCursor *cursor);
 
+/* The number of the entry of the call that is open at `depth`. */
+uint64_t st_cursor_entry_number(StCursor *cursor, uint32_t depth);
+
 /* Gives all of a track's events to `consumer`. */
 bool st_store_replay(StStore *store, const StTrack *track, StConsumer *consumer, GError **error);
 

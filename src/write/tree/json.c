@@ -25,12 +25,15 @@ static void put_number(StOutput *output, const char *key, int64_t value, bool is
 static void begin(StTreeSheet *sheet)
 {
 	StOutput *output = sheet->output;
-	st_output_printf(output,
-			 "{\"format\": \"bt2-stacktrace-tree\", \"version\": 1, \"unit\": \"%s\", "
-			 "\"sampled\": %s, \"inverted\": %s",
-			 st_figure_unit(sheet->weight, sheet->run->time_unit),
-			 st_weight_is_sampled(sheet->weight) ? "true" : "false",
-			 sheet->is_inverted ? "true" : "false");
+	static const char *const weights[] = {
+		[ST_WEIGHT_TIME] = "time",	 [ST_WEIGHT_CALLS] = "calls",
+		[ST_WEIGHT_SAMPLES] = "samples", [ST_WEIGHT_SAMPLED_TIME] = "sampled_time",
+		[ST_WEIGHT_RUNNING] = "running", [ST_WEIGHT_WAITING] = "waiting",
+	};
+	st_output_puts(output, "{\"format\": \"bt2-stacktrace-tree\", \"version\": 1");
+	put_text(output, "weight", weights[sheet->weight]);
+	put_text(output, "unit", st_figure_unit(sheet->weight, sheet->run->time_unit));
+	st_output_printf(output, ", \"inverted\": %s", sheet->is_inverted ? "true" : "false");
 	put_number(output, "total", sheet->total, true);
 	st_output_puts(output, ",\n");
 	st_json_write_caveats(output, sheet->run);

@@ -46,11 +46,9 @@ static void put(StTreeSheet *sheet, const StTreeLine *line)
 static void end(StTreeSheet *sheet)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
-	const char *unit = st_figure_unit(sheet->weight, sheet->run->time_unit);
-	if (!g_str_equal(unit, st_time_unit_names[ST_TIME_NS]))
-		g_string_append_printf(text, "The figures count %s.\n", unit);
-	if (sheet->weight == ST_WEIGHT_SAMPLED_TIME)
-		g_string_append(text, "The times are estimated from samples.\n");
+	const char *meaning = st_figure_meaning(sheet->weight, sheet->run->time_unit);
+	if (meaning)
+		g_string_append_printf(text, "The figures count %s.\n", meaning);
 	if (sheet->has_untimed)
 		g_string_append(text,
 				"A time with ~ holds a call whose start or end was not seen.\n");

@@ -22,7 +22,7 @@ static const StParamSpec params[] = {
 	{"weight", ST_PARAM_CHOICE, NULL,
 	 "What is added up. The default is time for traced calls, and samples where the trace has "
 	 "nothing else.",
-	 "time|calls|samples"},
+	 "time|calls|samples|running|waiting"},
 	{"per-thread", ST_PARAM_BOOL, "false", "Show a tree for each thread."},
 	{0},
 };
@@ -172,12 +172,11 @@ const StWriterClass st_tree_writer = {
 	.name = "tree",
 	.description = "Write the call tree, with the time along each path",
 	.help = "Adds up the calls, total time and self time of each path through the program, or "
-		"its "
-		"samples. The tree goes from callers down or from callees up, starts at any "
-		"function, "
-		"and sums up its small branches.",
+		"its samples. The tree goes from callers down or from callees up, starts at any "
+		"function, and sums up its small branches.",
 	.params = params,
 	.is_light = true,
+	.terminal = ST_TERMINAL_AT_THE_END,
 	.open = tree_open,
 	.finish = finish,
 	.free = tree_free,
