@@ -10,8 +10,8 @@ from optimised import hook_flags
 
 DUKTAPE = ["optimised-duktape.c", "/usr/share/duktape/duktape.c", "-lm"]
 # Each has its sources, its compilers, its rounds, and a function that runs now and then.
-PROGRAMS = {"Duktape": (DUKTAPE, "gcc", "clang", 100, "duk_bi_json_parse_helper"),
-            "nlohmann/json": (["optimised-json.cc"], "g++", "clang++", 150, "*::basic_json::dump")}
+PROGRAMS = {"Duktape": (DUKTAPE, "gcc", "clang", 200, "duk_bi_json_parse_helper"),
+            "nlohmann/json": (["optimised-json.cc"], "g++", "clang++", 300, "*::basic_json::dump")}
 
 
 class Program:
@@ -38,7 +38,7 @@ class Program:
     @functools.cache
     def round_s(self, kind):
         """One round with no recorder, from a run that is long enough to time."""
-        return self.bench.measure(self.built(kind), 20 * self.rounds).cpu_s / (20 * self.rounds)
+        return self.bench.measure(self.built(kind), 10 * self.rounds).cpu_s / (10 * self.rounds)
 
     def beside_uftrace(self, what, ours=(), theirs=()):
         """Costs are those of the whole command, less that of the build without hooks."""
@@ -51,7 +51,7 @@ class Program:
                        f"{cost.cpu_s / peer.cpu_s:.2f} of what uftrace adds")
 
     def one_xray_function(self):
-        work = [self.built("xray"), 50 * self.rounds]
+        work = [self.built("xray"), 25 * self.rounds]
         cost, alone = self.bench.side_by_side(
             lambda: self.bench.measure(*self.record, "--overwrite", "--functions", self.rare, *work,
                                        repeats=1),
@@ -76,9 +76,9 @@ def main(bench):
         program.beside_uftrace("every function's arguments", ["--arguments", "*"], ["-a"])
         program.one_xray_function()
     for kind, options, share in [
-            ("plain", ["--sample"], 30), ("calls", [], 1), ("xray", [], 1),
-            ("instrumented", ["--hooks", "direct"], 0.3), ("instrumented", [], 0.05),
-            ("plain", ["--emulate"], 0.3)]:
+            ("plain", ["--sample"], 15), ("calls", [], 1), ("xray", [], 1),
+            ("instrumented", ["--hooks", "direct"], 0.15), ("instrumented", [], 0.02),
+            ("plain", ["--emulate"], 0.15)]:
         programs[0].slowdown(kind, options, share)
     bench.row("Duktape, calls build, not recorded", bench.measure(programs[0].built("calls"), 2000),
               "plain build", bench.measure(programs[0].built("plain"), 2000))

@@ -5,6 +5,7 @@
  * StCtfPacket, then events, then padding. An event is a header, then the fields that events.def
  * lists, little-endian and unaligned. A short header is 32 bits: the id in the low 5, and the low
  * 27 bits of the time. A long header is the byte ST_CTF_LONG, 16 bits of id and 64 of time.
+ * A short header with the id ST_CTF_WIDE is followed by 16 bits of the true one.
  */
 #pragma once
 
@@ -21,6 +22,7 @@
 #define ST_CTF_MAGIC 0xc1fc1fc1
 #define ST_CTF_ID_BITS 5
 #define ST_CTF_TIME_BITS 27
+#define ST_CTF_WIDE 30
 #define ST_CTF_LONG 31
 #define ST_CTF_SHORT_HEADER_BYTES 4
 #define ST_CTF_LONG_TIME_OFFSET 3

@@ -32,12 +32,18 @@ size_t st_ctf_max_event_bytes(const StCtfStream *stream)
 	return window_bytes(stream) / 4;
 }
 
+static uint8_t *add_long_header(uint8_t *at, StCtfEvent id, uint64_t time)
+{
+	at[0] = ST_CTF_LONG;
+	return st_ctf_add(st_ctf_add(at + 1, id, 2), time, 8);
+}
+
 /* Ends the window's last packet with a gap, in its spare bytes. */
 static uint8_t *add_gap(StCtfWindow *window, uint64_t time, const char *reason)
 {
 	StCtfPacket *packet = window->last;
 	uint8_t *gap = window->base + st_ctf_window_used(window);
-	uint8_t *at = st_ctf_add_long_header(gap, ST_CTF_GAP, time);
+	uint8_t *at = add_long_header(gap, ST_CTF_GAP, time);
 	at = st_ctf_add(at, packet->tid, 4);
 	at = st_ctf_add(at, 0, 8);
 	at = st_ctf_add(at, packet->pid, 4);
@@ -205,9 +211,9 @@ uint8_t *st_ctf_begin_slowly(StCtfStream *stream, StCtfEvent id, uint64_t time, 
 		}
 	}
 	time = MAX(time, stream->last);
-	if (id < ST_CTF_LONG && st_ctf_fits(stream, time, bytes))
+	if (id < ST_CTF_WIDE && st_ctf_fits(stream, time, bytes))
 		return st_ctf_begin_short(stream, id, time);
-	return st_ctf_add_long_header(stream->at, id, time);
+	return add_long_header(stream->at, id, time);
 }
 
 void st_ctf_stream_look_ahead(StCtfStream *stream)

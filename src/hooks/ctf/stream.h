@@ -101,7 +101,7 @@ static inline uint8_t *st_ctf_begin_short(StCtfStream *stream, StCtfEvent id, ui
 /* Returns where `bytes` of fields go, or NULL if the event is lost. */
 static inline uint8_t *st_ctf_begin(StCtfStream *stream, StCtfEvent id, uint64_t time, size_t bytes)
 {
-	if (__builtin_expect(id < ST_CTF_LONG && st_ctf_fits(stream, time, bytes), 1))
+	if (__builtin_expect(id < ST_CTF_WIDE && st_ctf_fits(stream, time, bytes), 1))
 		return st_ctf_begin_short(stream, id, time);
 	return st_ctf_begin_slowly(stream, id, time, bytes);
 }
@@ -113,10 +113,10 @@ static inline uint8_t *st_ctf_add(uint8_t *at, uint64_t number, size_t bytes)
 	return at + bytes;
 }
 
-static inline uint8_t *st_ctf_add_long_header(uint8_t *at, unsigned id, uint64_t time)
+/* As st_ctf_begin_short(), for any id. */
+static inline uint8_t *st_ctf_begin_wide(StCtfStream *stream, unsigned id, uint64_t time)
 {
-	at[0] = ST_CTF_LONG;
-	return st_ctf_add(st_ctf_add(at + 1, id, 2), time, 8);
+	return st_ctf_add(st_ctf_begin_short(stream, ST_CTF_WIDE, time), id, 2);
 }
 
 /*

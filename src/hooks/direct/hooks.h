@@ -44,7 +44,7 @@ ST_ALWAYS_INLINE uint8_t *st_fast_begin(StLane *lane, StCtfEvent id, const StPla
 {
 	if (ST_UNLIKELY(!st_ctf_fits(&lane->stream, time, bytes + (plan ? plan->max_bytes : 0))))
 		return NULL;
-	return plan ? st_ctf_add_long_header(lane->stream.at, plan->event_id, time)
+	return plan ? st_ctf_begin_wide(&lane->stream, plan->event_id, time)
 		    : st_ctf_begin_short(&lane->stream, id, time);
 }
 

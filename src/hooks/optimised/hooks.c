@@ -82,40 +82,63 @@ static void put_generally(void *data)
 		st_hooks_leave(&event->call, address, event->end, &event->values);
 }
 
-/* The hooks below leave values to this, so that they stay small for the recordings without any. */
-__attribute__((noinline)) static void
-put_with_values(const StRegisters *registers, uintptr_t function, const uintptr_t *return_address)
+__attribute__((noinline)) static void put_slowly(const StRegisters *registers, uintptr_t function,
+						 const uintptr_t *return_address)
 {
-	Event event;
-	StHookCall call = describe(function, return_address);
-	StEnd end = function ? ST_END_SEEN : find_end(registers);
-	gather(&event.values, registers, &call);
-	if (function ? st_try_enter(&call, frame_address(&call), &event.values)
-		     : st_try_leave(&call, frame_address(&call), end, &event.values))
+	if (st_process.is_off)
 		return;
-	event.call = call;
-	event.end = end;
-	if (!st_process.is_off)
-		st_registers_call(put_generally, &event, st_load.has_xsave);
+	Event event;
+	event.call = describe(function, return_address);
+	event.end = find_end(registers);
+	gather(&event.values, registers, &event.call);
+	st_registers_call(put_generally, &event, st_load.has_xsave);
+}
+
+/* `values` is NULL or room for them, so that a recording with none gets a shorter copy of this. */
+ST_ALWAYS_INLINE void enter(const StRegisters *registers, StValues *values)
+{
+	uintptr_t function;
+	const uintptr_t *return_address = find_start(registers, &function);
+	StHookCall call = describe(function, return_address);
+	if (values)
+		gather(values, registers, &call);
+	if (ST_UNLIKELY(!st_try_enter(&call, frame_address(&call), values)))
+		put_slowly(registers, function, return_address);
+}
+
+ST_ALWAYS_INLINE void leave(const StRegisters *registers, StValues *values)
+{
+	StHookCall call = describe(0, registers->stack);
+	if (values)
+		gather(values, registers, &call);
+	if (ST_UNLIKELY(!st_try_leave(&call, frame_address(&call), find_end(registers), values)))
+		put_slowly(registers, 0, registers->stack);
+}
+
+__attribute__((noinline)) static void enter_with_values(const StRegisters *registers)
+{
+	StValues values;
+	enter(registers, &values);
+}
+
+__attribute__((noinline)) static void leave_with_values(const StRegisters *registers)
+{
+	StValues values;
+	leave(registers, &values);
 }
 
 void st_optimised_enter(const StRegisters *registers)
 {
-	if (ST_UNLIKELY(!st_load.is_ready))
-		return;
-	uintptr_t function;
-	const uintptr_t *return_address = find_start(registers, &function);
-	StHookCall call = describe(function, return_address);
-	if (st_process.has_values || !st_try_enter(&call, frame_address(&call), NULL))
-		put_with_values(registers, function, return_address);
+	if (st_process.has_values)
+		enter_with_values(registers);
+	else if (st_load.is_ready)
+		enter(registers, NULL);
 }
 
 void st_optimised_leave(const StRegisters *registers)
 {
-	if (ST_UNLIKELY(!st_load.is_ready))
-		return;
-	StHookCall call = describe(0, registers->stack);
-	if (st_process.has_values ||
-	    !st_try_leave(&call, frame_address(&call), find_end(registers), NULL))
-		put_with_values(registers, 0, registers->stack);
+	if (st_process.has_values)
+		leave_with_values(registers);
+	else if (st_load.is_ready)
+		leave(registers, NULL);
 }

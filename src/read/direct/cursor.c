@@ -49,6 +49,8 @@ static void read_header(StDirectCursor *cursor)
 		} else {
 			uint32_t header = st_bytes_u32(&bytes);
 			cursor->id = header & ID_MASK;
+			if (cursor->id == ST_CTF_WIDE)
+				cursor->id = st_bytes_u16(&bytes);
 			ticks = advance(cursor->ticks, header);
 		}
 		if (!bytes.overrun) {
