@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/locate.h"
-#include "hooks/ctf/trace.h"
 
 #define HELD_BYTES (256 << 10)
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/params.h"
+#include "hooks/ctf/trace.h"
 #include "record/workspace.h"
 #include "symbols/image.h"
 
@@ -21,10 +22,13 @@ typedef struct {
 	bool has_ended;
 	int64_t start_ns, end_ns; /* Of the recording, on CLOCK_MONOTONIC. */
 	/*
-	 * What the leader's trace calls time 0 of that clock, since 1970. A leader with another
+	 * What the leader's trace calls time 0 of its clock, since 1970. A leader with another
 	 * idea of it sets it by the end of its `stop`, so that `record`'s own traces line up.
 	 */
 	int64_t origin_ns;
+	/* The leader's trace, if its times are ticks of the CPU's counter. Then `record`'s are too.
+	 */
+	const StCtfTrace *counter_trace;
 	bool counts_instructions; /* The leader sets it if its times are no nanoseconds. */
 	bool has_run_out_of_room; /* A recorder was stopped early, or cut short, by the disk. */
 	GPtrArray *incomplete;	  /* Sentences. */

@@ -1,6 +1,7 @@
 /*
  * A small CTF trace that `record` itself writes into a recording, beside the recorder's own. It has
- * the same thread ids, and its times are those of CLOCK_MONOTONIC.
+ * the same thread ids, and the same clock: st_ctf_time_at() gives its times, from a moment of the
+ * capture's `counter_trace`.
  */
 #pragma once
 

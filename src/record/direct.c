@@ -182,15 +182,16 @@ static bool prepare(StActiveRecorder *recorder, GError **error)
 	StCapture *capture = recorder->capture;
 	const StParams *options = capture->params;
 	State *state = recorder->state;
-	/* Other tracers know only this clock. */
-	bool has_company = st_params_given(options, "events") || st_params_bool(options, "waits");
-	StCtfOptions format = {has_company ? ST_CTF_CLOCK_MONOTONIC : ST_CTF_CLOCK_FASTEST};
+	/* LTTng knows only this clock. */
+	StCtfOptions format = {st_params_given(options, "events") ? ST_CTF_CLOCK_MONOTONIC
+								  : ST_CTF_CLOCK_FASTEST};
 	g_autofree char *draft = g_build_filename(capture->workspace->draft, TRACE_FOLDER, NULL);
 	if (!st_ctf_trace_open(&state->trace, draft, &format))
 		return st_fail_errno(error, "cannot write in %s",
 				     st_params_string(options, "path"));
-	if (!state->trace.uses_counter)
-		capture->origin_ns = (int64_t)state->trace.state->origin_ns;
+	capture->origin_ns = (int64_t)state->trace.state->origin_ns;
+	if (state->trace.uses_counter)
+		capture->counter_trace = &state->trace;
 
 	/* A daemon goes on writing after the recording has taken its name. */
 	g_autofree char *folder = g_get_current_dir();

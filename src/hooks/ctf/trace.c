@@ -246,6 +246,15 @@ void st_ctf_trace_calibrate(StCtfTrace *trace)
 	write_clock(trace);
 }
 
+StCtfMoment st_ctf_trace_moment(const StCtfTrace *trace)
+{
+	if (!trace)
+		return (StCtfMoment){.frequency = SECOND_NS};
+	Reading now = read_clocks(st_ctf_counter);
+	return (StCtfMoment){now.tick - trace->first_tick, now.monotonic_ns,
+			     measure_frequency(trace->state)};
+}
+
 void st_ctf_trace_set_origin(StCtfTrace *trace, uint64_t origin_ns)
 {
 	trace->state->origin_ns = origin_ns;

@@ -66,6 +66,23 @@ void st_ctf_trace_forked(StCtfTrace *trace);
 
 /* Measures the counter's rate again, over all the time since the start, for the metadata. */
 void st_ctf_trace_calibrate(StCtfTrace *trace);
+/* Both clocks at one moment, for a writer that has its times from CLOCK_MONOTONIC. */
+typedef struct {
+	uint64_t time, monotonic_ns;
+	uint64_t frequency; /* Of `time`. */
+} StCtfMoment;
+
+/* `trace` uses the counter. With NULL, the times are those of CLOCK_MONOTONIC as they are. */
+StCtfMoment st_ctf_trace_moment(const StCtfTrace *trace);
+
+/* The trace's time at `monotonic_ns`, which should be near the moment. */
+static inline uint64_t st_ctf_time_at(const StCtfMoment *moment, int64_t monotonic_ns)
+{
+	__int128 since_ns = monotonic_ns - (int64_t)moment->monotonic_ns;
+	__int128 time = moment->time + since_ns * moment->frequency / 1000000000;
+	return time > 0 ? (uint64_t)time : 0;
+}
+
 /* Says when time 0 was, since 1970: to agree with another tracer's idea of the same clock. */
 void st_ctf_trace_set_origin(StCtfTrace *trace, uint64_t origin_ns);
 

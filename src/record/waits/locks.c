@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "base/text.h"
 #include "hooks/waits/queue.h"
 
 /* A thread may be pre-empted between taking a message's time and showing the message. */
@@ -77,25 +78,29 @@ static int compare_times(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
-static void write_message(StCtfStream *stream, const StWaitMessage *message)
+static void write_message(StCtfStream *stream, const StCtfMoment *now, const StWaitMessage *message)
 {
 	/* The program can write anything into the queue. */
-	if (message->cause >= G_N_ELEMENTS(cause_names) || message->time_ns < 0)
+	if (message->cause >= G_N_ELEMENTS(cause_names) || message->released_ns < 0 ||
+	    message->time_ns < message->released_ns)
 		return;
 	StCtfValue pid = {message->pid}, tid = {message->tid}, object = {message->object};
 	StCtfValue cause = {.text = cause_names[message->cause]}, unknown = {-1};
-	uint64_t time = MAX((uint64_t)message->time_ns, stream->last);
+	/* A message that came too late gets the time of the last, and so a longer duration. */
+	uint64_t due = st_ctf_time_at(now, message->time_ns), time = MAX(due, stream->last);
+	StCtfValue duration_ns = {message->time_ns - message->released_ns +
+				  (unsigned __int128)(time - due) * ST_SECOND_NS / now->frequency};
 	if (!message->is_over)
 		ST_CTF_PUT(stream, ST_CTF_WAIT, time, pid, tid, cause, object);
 	else if (message->waker_tid)
 		ST_CTF_PUT(stream, ST_CTF_WAKE, time, pid, tid, pid, {message->waker_tid}, cause,
-			   object, {time - message->released_ns});
+			   object, duration_ns);
 	else
 		ST_CTF_PUT(stream, ST_CTF_WAKE, time, pid, tid, unknown, unknown, cause, object,
 			   {0});
 }
 
-void st_locks_drain(StLocks *locks, StCtfStream *stream, bool is_last)
+void st_locks_drain(StLocks *locks, StCtfStream *stream, const StCtfMoment *now, bool is_last)
 {
 	int64_t now_ns = (int64_t)st_ctf_clock_ns(CLOCK_MONOTONIC);
 	empty_queue(locks, now_ns);
@@ -105,7 +110,7 @@ void st_locks_drain(StLocks *locks, StCtfStream *stream, bool is_last)
 	const StWaitMessage *messages = (const StWaitMessage *)locks->pending->data;
 	size_t count = 0;
 	while (count < locks->pending->len && messages[count].time_ns <= settled_ns)
-		write_message(stream, &messages[count++]);
+		write_message(stream, now, &messages[count++]);
 	g_array_remove_range(locks->pending, 0, count);
 }
 

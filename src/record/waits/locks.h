@@ -14,6 +14,6 @@ void st_locks_free(StLocks *locks);
  * Writes the messages that have come as `stacktrace:wait` and `stacktrace:wake` events, in order.
  * Unless `is_last`, the newest wait for the next call.
  */
-void st_locks_drain(StLocks *locks, StCtfStream *stream, bool is_last);
+void st_locks_drain(StLocks *locks, StCtfStream *stream, const StCtfMoment *now, bool is_last);
 /* How many found the queue full. */
 uint64_t st_locks_count_lost(const StLocks *locks);

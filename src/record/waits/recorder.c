@@ -43,7 +43,8 @@ static void start_stream(const StCapture *capture, Waits *waits, StCtfStream *st
 	stream->trace = &waits->trace;
 	if (st_params_bool(capture->params, "flight-recorder"))
 		stream->ring_bytes = MAX(capture->buffer_bytes, FLIGHT_BYTES);
-	st_ctf_stream_start(stream, -1, -1, capture->start_ns);
+	StCtfMoment now = st_ctf_trace_moment(capture->counter_trace);
+	st_ctf_stream_start(stream, -1, -1, st_ctf_time_at(&now, capture->start_ns));
 }
 
 static bool start(StActiveRecorder *recorder, GError **error)
@@ -76,17 +77,19 @@ static bool start(StActiveRecorder *recorder, GError **error)
 	return true;
 }
 
-static void drain(Waits *waits, bool is_last)
+static void drain(const StActiveRecorder *recorder, bool is_last)
 {
+	Waits *waits = recorder->state;
+	StCtfMoment now = st_ctf_trace_moment(recorder->capture->counter_trace);
 	if (waits->switches)
-		st_switches_drain(waits->switches, &waits->switch_stream, is_last);
+		st_switches_drain(waits->switches, &waits->switch_stream, &now, is_last);
 	if (waits->locks)
-		st_locks_drain(waits->locks, &waits->lock_stream, is_last);
+		st_locks_drain(waits->locks, &waits->lock_stream, &now, is_last);
 }
 
 static void poll(StActiveRecorder *recorder)
 {
-	drain(recorder->state, false);
+	drain(recorder, false);
 }
 
 static void close_streams(Waits *waits)
@@ -101,7 +104,7 @@ static bool stop(StActiveRecorder *recorder, GError **error G_GNUC_UNUSED)
 	Waits *waits = recorder->state;
 	if (!waits->is_open)
 		return true;
-	drain(waits, true);
+	drain(recorder, true);
 	close_streams(waits);
 	st_companion_close(&waits->trace, recorder->capture);
 	if (st_locks_count_lost(waits->locks))

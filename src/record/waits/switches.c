@@ -162,11 +162,12 @@ static int compare_times(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
-static void write_change(StSwitches *switches, StCtfStream *stream, const Change *change)
+static void write_change(StSwitches *switches, StCtfStream *stream, const StCtfMoment *now,
+			 const Change *change)
 {
 	if (change->time_ns >= switches->lost_until_ns)
-		ST_CTF_PUT(stream, ST_CTF_STATE, change->time_ns, {change->pid}, {change->tid},
-			   {change->state});
+		ST_CTF_PUT(stream, ST_CTF_STATE, st_ctf_time_at(now, change->time_ns),
+			   {change->pid}, {change->tid}, {change->state});
 	if (change->lost_until_ns > switches->lost_until_ns) {
 		switches->unknown_ns +=
 			change->lost_until_ns - MAX(change->time_ns, switches->lost_until_ns);
@@ -174,7 +175,8 @@ static void write_change(StSwitches *switches, StCtfStream *stream, const Change
 	}
 }
 
-void st_switches_drain(StSwitches *switches, StCtfStream *stream, bool is_last)
+void st_switches_drain(StSwitches *switches, StCtfStream *stream, const StCtfMoment *now,
+		       bool is_last)
 {
 	int64_t settled_ns =
 		is_last ? INT64_MAX : (int64_t)st_ctf_clock_ns(CLOCK_MONOTONIC) - SETTLING_NS;
@@ -185,7 +187,7 @@ void st_switches_drain(StSwitches *switches, StCtfStream *stream, bool is_last)
 	const Change *changes = (const Change *)switches->pending->data;
 	size_t count = 0;
 	while (count < switches->pending->len && changes[count].time_ns < settled_ns)
-		write_change(switches, stream, &changes[count++]);
+		write_change(switches, stream, now, &changes[count++]);
 	g_array_remove_range(switches->pending, 0, count);
 }
 

@@ -20,6 +20,7 @@ void st_switches_free(StSwitches *switches);
  * Writes those that have come as `stacktrace:state` events, in order. Unless `is_last`, the newest
  * wait for the next call. While a CPU's buffer was full, every thread's state is unknown.
  */
-void st_switches_drain(StSwitches *switches, StCtfStream *stream, bool is_last);
+void st_switches_drain(StSwitches *switches, StCtfStream *stream, const StCtfMoment *now,
+		       bool is_last);
 /* For how long that was so. */
 int64_t st_switches_unknown_ns(const StSwitches *switches);
