@@ -1,5 +1,6 @@
 /* Recording a program or a whole machine under QEMU, with the plugin in src/hooks/qemu. */
 #include <inttypes.h>
+#include <sys/wait.h>
 
 #include "convert/discover.h"
 #include "hooks/qemu/protocol.h"
@@ -114,6 +115,9 @@ static bool check(StActiveRecorder *recorder, GError **error)
 	State *state = recorder->state;
 	const StCapture *capture = recorder->capture;
 	const StParams *params = capture->params;
+	if (!capture->program_path)
+		recorder->capture->status = W_EXITCODE(
+			g_file_test(capture->program, G_FILE_TEST_EXISTS) ? 126 : 127, 0);
 	g_autofree char *plugin = st_capture_find_library(PLUGIN, error);
 	if (!plugin || !st_emulator_init(&state->emulator, capture, error))
 		return false;

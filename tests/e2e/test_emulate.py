@@ -10,6 +10,7 @@ import signal
 import pytest
 
 from command import AWKWARD, Installed, command, install, open_directory
+from direct import behind_ctf_fs
 from guests import COMPILERS
 from harness import BUILD, build, calls, chrome_calls, need, run, trees
 
@@ -128,7 +129,7 @@ def test_tail_calls_and_calls_through_libc_are_seen(programs, trace):
     (tree,) = own(all_calls, "sort", "qsort_r", "compare")
     assert tree.startswith("sort(qsort_r[tail call](compare compare ")
     assert not [call for call in all_calls if call.name.endswith("@plt")]
-    assert all_calls == calls(trace)
+    assert all_calls == calls(behind_ctf_fs(trace))
 
 
 def test_stripping_changes_only_the_names(programs, trace):
@@ -138,8 +139,10 @@ def test_stripping_changes_only_the_names(programs, trace):
     for program in (programs.static, stripped):
         record(trace, program, "jumps")
         all_calls = found(trace)
-        shapes.append([call.depth for call in all_calls if call.end == "unwound"])
-    assert shapes[0] == shapes[1] and len(shapes[0]) > 15
+        first = next(i for i, call in enumerate(all_calls) if call.end == "unwound" and
+                     call.start + call.duration < all_calls[-1].start)
+        shapes.append([(call.depth, call.begin, call.end) for call in all_calls[first:]])
+    assert shapes[0] == shapes[1] and len(shapes[0]) > 100
     assert any(call.name.startswith("strips+0x") for call in all_calls)
 
 
@@ -278,6 +281,15 @@ def test_what_is_wrong_with_qemu_is_said_before_anything_runs(native, trace, tmp
     build(fake, "future-qemu.c", flags=["-rdynamic", *(
         f"-Wl,--defsym={name}=main" for name in wanted.split() if name.startswith("qemu_"))])
     assert "its plugin API is version 99, and only 1 to 5 are known" in refusal()
+
+
+def test_a_program_that_cannot_be_emulated_is_refused(trace, tmp_path):
+    assert record(trace, tmp_path / "missing", check=False).returncode == 127
+    script = tmp_path / "script"
+    script.write_text("#!/bin/sh\n")
+    script.chmod(0o755)
+    result = record(trace, script, check=False)
+    assert result.returncode and "name its interpreter" in " ".join(result.stderr.split())
 
 
 def test_an_ordinary_user_records_with_the_installed_command(native):

@@ -54,6 +54,41 @@ APART static void pong(int n)
 	ping(n);
 }
 
+APART __attribute__((cold)) static void complain(int n)
+{
+	sink = n;
+}
+
+/* gcc moves the unlikely paths to a part of their own, which is entered in several ways. */
+APART static void wary(int n)
+{
+	switch (n) {
+	case 0:
+		complain(0);
+		break;
+	case 1:
+		leaf();
+		break;
+	case 2:
+		complain(2);
+		wary(1);
+		break;
+	case 3:
+		sink = 3;
+		break;
+	case 4:
+		wary(2);
+		break;
+	case 5:
+		complain(5);
+		wary(4);
+		break;
+	}
+	if (n == 4)
+		complain(4);
+	sink++;
+}
+
 /* Every level could catch the jump, but the deepest chooses which. */
 static jmp_buf levels[6];
 
@@ -194,6 +229,7 @@ int main(int argc, char **argv)
 	} else if (!strcmp(mode, "jumps")) {
 		for (int catcher = 0; catcher < 6; catcher++)
 			dive(0, catcher);
+		wary(5);
 	} else if (!strcmp(mode, "signals")) {
 		signals();
 	} else if (!strcmp(mode, "storm")) {

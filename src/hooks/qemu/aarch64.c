@@ -141,5 +141,6 @@ static void read_block(StGuestBlock *block, StGuestInstruction *instructions, bo
 		find_task_switch(&instructions[i]);
 }
 
-const StArchitecture st_aarch64 = {
-	"aarch64", EM_AARCH64, "pc", VECTOR_BYTES, syscalls, G_N_ELEMENTS(syscalls), read_block};
+const StArchitecture st_aarch64 = {"aarch64", EM_AARCH64, "pc",	    VECTOR_BYTES,
+				   31,	      0,	  syscalls, G_N_ELEMENTS(syscalls),
+				   read_block};

@@ -27,6 +27,7 @@ typedef struct {
 	uint64_t function; /* The same for all addresses of one function; 0 is unknown. */
 	bool is_start;
 	bool is_selected; /* By --functions. */
+	bool is_cold;	  /* The unlikely paths of a function, which the compiler has put apart. */
 	bool is_in_image;
 	bool is_stub;	   /* Of the PLT: its time belongs to the function that it leads to. */
 	bool only_returns; /* A return thunk: to jump there is to return. */
@@ -46,6 +47,7 @@ typedef struct {
 	uint64_t last_function;		    /* Assembly code may run on into another. */
 	struct StGuestPlacement *placement; /* In system mode, of an ELF file; or NULL. */
 
+	bool keeps_stack;	/* Its indirect jump is known to leave the stack pointer alone. */
 	bool is_vector;		/* An interrupt or an exception has been seen to go here. */
 	bool looks_like_vector; /* No function begins like this. */
 	bool begins_by_saving;	/* A vector may begin like this; a return seldom leads to it. */
@@ -77,6 +79,8 @@ typedef struct {
 	int elf_machine;
 	const char *pc_register;
 	unsigned vector_alignment;
+	/* DWARF's number for the stack pointer, and how far a call has lowered it. */
+	unsigned stack_register, call_bytes;
 	const char *const *syscalls; /* Linux's, by number. Some are NULL. */
 	size_t n_syscalls;
 	/* Fills in the block's flow, target and looks, and the accesses that are worth watching. */

@@ -97,6 +97,11 @@ static void jump(StGuestCpu *cpu, const StGuestBranch *branch, const StGuestTarg
 	/* In a program, unknown code may yet be named by a listing. A boot has too much of it. */
 	bool stays = to->place.function == branch->function &&
 		     (to->place.function || st_session.is_system);
+	/* A table of jumps may lead to a cold part, and from there back. */
+	const StGuestCall *top = st_guest_thread_top(thread);
+	if (to->place.function && !to->place.is_start && !top->is_in_stub)
+		stays |= to->place.function == top->function ||
+			 (to->place.is_cold && cpu->edge.block->keeps_stack);
 	bool returns = !branch->is_direct && st_landing_returns(thread, to->address);
 	if (stays && !returns)
 		return;

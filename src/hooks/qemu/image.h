@@ -12,6 +12,7 @@ typedef struct {
 	char *path, *build_id;
 	StImage *elf; /* NULL for a listing. */
 	StSymtab *symbols;
+	Dwarf_CFI *frames; /* Or NULL. */
 	uint64_t id;
 } StGuestImage;
 

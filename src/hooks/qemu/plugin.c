@@ -55,7 +55,9 @@ static void find_quiet_ways(StGuestBlock *block)
 		bool stays = place.function == block->last_function &&
 			     (place.function || st_session.is_system ||
 			      block->flow == ST_FLOW_CONDITIONAL);
-		if (stays || place.only_returns)
+		/* No tail call leads to a function's middle: that is a cold part, or the way back.
+		 */
+		if (stays || (place.function && !place.is_start) || place.only_returns)
 			block->quiet[1] = target;
 	}
 }

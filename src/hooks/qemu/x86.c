@@ -122,12 +122,28 @@ static void find_task_switch(const StGuestBlock *block, StGuestInstruction *inst
 	}
 }
 
+/* Whether a mov, add or lea writes %rsp, as longjmp() and the unwinder do before they jump. */
+static bool sets_stack_pointer(const StGuestBlock *block, const StGuestInstruction *instructions)
+{
+	for (size_t i = 0; i < block->n_instructions; i++) {
+		const uint8_t *code = instructions[i].bytes;
+		bool to_operand = (code[1] == 0x89 || code[1] == 0x01) && (code[2] & 0xc7) == 0xc4;
+		bool to_register = (code[1] == 0x8b || code[1] == 0x8d) && (code[2] & 0x38) == 0x20;
+		if ((to_operand && (code[0] & 0xf9) == 0x48) ||
+		    (to_register && (code[0] & 0xfc) == 0x48))
+			return true;
+	}
+	return false;
+}
+
 static void read_block(StGuestBlock *block, StGuestInstruction *instructions, bool is_system)
 {
 	StGuestInstruction *last = &instructions[block->n_instructions - 1];
 	read_branch(block, last);
 	if (block->flow == ST_FLOW_CALL && block->target_mask)
 		see_through_false_call(block, last);
+	block->keeps_stack =
+		block->flow == ST_FLOW_JUMP && !sets_stack_pointer(block, instructions);
 	/* Linux serialises the processor: it pushes the next address, and returns to it. */
 	if (block->flow == ST_FLOW_TRAP_RETURN && last > instructions && last[-1].bytes[0] == 0x68)
 		block->flow = ST_FLOW_ON;
@@ -144,5 +160,5 @@ static void read_block(StGuestBlock *block, StGuestInstruction *instructions, bo
 	}
 }
 
-const StArchitecture st_x86_64 = {"x86_64",  EM_X86_64, "rip", 1, syscalls, G_N_ELEMENTS(syscalls),
-				  read_block};
+const StArchitecture st_x86_64 = {
+	"x86_64", EM_X86_64, "rip", 1, 7, SLOT_BYTES, syscalls, G_N_ELEMENTS(syscalls), read_block};
