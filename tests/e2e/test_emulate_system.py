@@ -6,8 +6,9 @@ import json
 import pytest
 
 from command import command
+from direct import behind_ctf_fs
 from guests import COMPILERS, MOVE, SECOND_STAGE, Guest
-from harness import chrome_calls, run, trees
+from harness import ROOT, calls, chrome_calls, run, trees
 
 # SeaBIOS alone makes more calls than the guest.
 STAGES = ("--functions", "first_stage")
@@ -130,3 +131,12 @@ def test_a_file_that_is_no_image_is_refused_before_the_boot(arm_guest, tmp_path)
                     check=False)
     assert result.returncode and not result.stdout
     assert "must be an ELF file or a listing" in " ".join(result.stderr.split())
+
+
+def test_a_recording_of_the_first_layout_still_reads():
+    """It is the AArch64 guest, named by listings, with only these functions selected."""
+    fixture = ROOT / "tests/data/emulated-layout-1"
+    stored = chrome_calls(command("chrome", fixture).stdout)
+    assert collections.Counter((call.name, call.depth) for call in stored) == {
+        ("print", 0): 4, ("timer_entry", 0): 300, ("on_tick", 1): 300}
+    assert stored == calls(behind_ctf_fs(fixture))
