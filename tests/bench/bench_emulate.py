@@ -50,9 +50,9 @@ def boot(bench, architecture):
     qemu = MACHINES[architecture] + COMMON
     traced = recording(trace, *images) + qemu
     said = " ".join(run(*traced, cwd=directory, input="").stderr.split())
-    unmatched, returns = map(int, re.search(r"(\d+) of (\d+) returns", said).groups())
+    counts = re.search(r"\d+ of \d+ returns", said)
     compare(bench, f"Booting {architecture}", qemu, traced, trace,
-            f"; 1 in {returns // unmatched:,} returns is unmatched", cwd=directory)
+            f"; {counts[0] if counts else 'no returns'} unmatched", cwd=directory)
 
 
 def main(bench):

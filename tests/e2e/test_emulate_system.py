@@ -99,7 +99,8 @@ def test_the_console_reaches_the_user_and_the_viewer(boot):
     # The margin is for the two ways to read the host's clock.
     assert -1e5 < int(time.replace(".", "")) - second.start < second.duration + 1e5
     command("viewer", boot.trace, "-o", boot.trace.parent / "site")
-    assert "second stage" in (boot.trace.parent / "site/console.js").read_text()
+    shown = (boot.trace.parent / "site/console.js").read_text()
+    assert '"second stage"' in shown and time not in shown
 
 
 def test_counting_instructions_gives_the_same_boot_every_time(arm_guest, tmp_path):

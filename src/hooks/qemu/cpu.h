@@ -1,6 +1,8 @@
 /* A virtual CPU. In user mode there is one for each thread of the program. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "hooks/qemu/thread.h"
 
 typedef struct {
@@ -29,7 +31,7 @@ static inline uint64_t st_guest_cpu_now(StGuestCpu *cpu)
 		return st_ctf_now(&st_session.trace);
 	uint64_t executed = cpu->executed;
 	cpu->executed = 0;
-	return *cpu->clock += executed;
+	return atomic_fetch_add(cpu->clock, executed) + executed;
 }
 
 /* A time before all branches to come, for the records that explain them. */

@@ -282,6 +282,25 @@ static void leave_kernel_at_first(StGuestCpu *cpu, uint64_t time)
 	cpu->edge.is_resumed = true;
 }
 
+/* For a target that the last block does not name. Returns false if its indirect branch led there.
+ */
+static bool follow_surprise(StGuestCpu *cpu, StGuestBlock *block, const StGuestBranch *branch,
+			    const StGuestTarget *to)
+{
+	if (enters_handler(cpu, block, to->address)) {
+		enter_handler(cpu, to);
+	} else if (st_session.is_system && !cpu->has_reached_kernel &&
+		   st_is_kernel_address(to->address)) {
+		cpu->has_reached_kernel = true;
+		start_afresh(cpu, to, false);
+	} else if (!cpu->thread->depth || !goes_anywhere(&cpu->edge, branch)) {
+		go_astray(cpu, *branch, to);
+	} else {
+		return false;
+	}
+	return true;
+}
+
 static void follow(StGuestCpu *cpu, StGuestBlock *block, const StGuestTarget *to)
 {
 	StGuestEdge *edge = &cpu->edge;
@@ -295,27 +314,21 @@ static void follow(StGuestCpu *cpu, StGuestBlock *block, const StGuestTarget *to
 		branch = branch_of(edge);
 	}
 
-	bool enters_thunk = block->flow == ST_FLOW_THUNK && block->n_instructions == 1 &&
-			    branch.flow != ST_FLOW_RETURN;
-	if (is_plain_return(cpu) &&
-	    st_guest_thread_top(cpu->thread)->return_address == to->address) {
+	if (is_plain_return(cpu) && st_landing_returns(cpu->thread, to->address)) {
 		cpu->thread->counts->returns++;
 		st_guest_thread_leave(cpu->thread, to->time);
-	} else if (is_direct_target(edge, &branch, to->address) && cpu->thread->depth) {
-		take_branch(cpu, branch, to, enters_thunk);
-	} else if (runs_on(edge, &branch, to->address) && cpu->thread->depth) {
 		return;
-	} else if (G_UNLIKELY(enters_handler(cpu, block, to->address))) {
-		enter_handler(cpu, to);
-	} else if (G_UNLIKELY(!cpu->has_reached_kernel && st_session.is_system &&
-			      st_is_kernel_address(to->address))) {
-		cpu->has_reached_kernel = true;
-		start_afresh(cpu, to, false);
-	} else if (G_LIKELY(goes_anywhere(edge, &branch) && cpu->thread->depth)) {
-		take_branch(cpu, branch, to, enters_thunk);
-	} else {
-		go_astray(cpu, branch, to);
 	}
+	bool has_calls = cpu->thread->depth;
+	if (!has_calls || !is_direct_target(edge, &branch, to->address)) {
+		if (has_calls && runs_on(edge, &branch, to->address))
+			return;
+		if (G_UNLIKELY(follow_surprise(cpu, block, &branch, to)))
+			return;
+	}
+	take_branch(cpu, branch, to,
+		    block->flow == ST_FLOW_THUNK && block->n_instructions == 1 &&
+			    branch.flow != ST_FLOW_RETURN);
 }
 
 void st_flow_arrive(StGuestCpu *cpu, StGuestBlock *block, uint64_t address, uint64_t time)

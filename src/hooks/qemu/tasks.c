@@ -15,7 +15,7 @@ static void start_task(StGuestCpu *cpu, Task *task, const char *kind, unsigned n
 		       uint64_t time)
 {
 	cpu->thread = &task->thread;
-	g_snprintf(task->name, sizeof task->name, "%s %u", kind, number);
+	g_snprintf(task->name, sizeof task->name, "%s%u", kind, number);
 	st_guest_thread_start(cpu->thread, ++last_tid, time);
 	st_session_put_thread_name(time - 1, last_tid, task->name);
 }
@@ -25,7 +25,7 @@ void st_tasks_start_cpu(StGuestCpu *cpu)
 	ST_SESSION_LOCKED;
 	if (!tasks)
 		tasks = g_hash_table_new(NULL, NULL);
-	start_task(cpu, g_new0(Task, 1), "CPU", cpu->index, st_guest_cpu_now(cpu));
+	start_task(cpu, g_new0(Task, 1), "cpu", cpu->index, st_guest_cpu_now(cpu));
 }
 
 static void update_name(Task *task, uint64_t time)

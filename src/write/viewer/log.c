@@ -110,12 +110,38 @@ static void parse(StLog *log, const char *text)
 	log->line.time_ns = CLAMP(time_ns, -ST_TIME_LIMIT_NS, ST_TIME_LIMIT_NS);
 }
 
+/* `record --emulate` puts "[SECONDS.NANOSECONDS] " before what the guest printed. */
+static char *skip_recorder_stamp(char *text)
+{
+	if (*text != '[')
+		return text;
+	const char *end = skip_shape(text + 1 + strspn(text + 1, G_CSET_DIGITS), ".000000000]");
+	return end ? (char *)end + (*end == ' ') : text;
+}
+
+/* A countdown rubs out its digits. */
+static void apply_backspaces(char *text)
+{
+	char *end = text;
+	for (const char *at = text; *at; at++) {
+		if (*at != '\b')
+			*end++ = *at;
+		else if (end > text)
+			end = g_utf8_find_prev_char(text, end);
+		end = end ? end : text;
+	}
+	*end = '\0';
+}
+
 const StLogLine *st_log_next(StLog *log)
 {
 	for (char *text; (text = st_input_line(log->input));) {
 		if (!*st_text_strip_terminal_commands(text))
 			continue;
 		parse(log, text);
+		apply_backspaces(text = skip_recorder_stamp(text));
+		if (!*text)
+			continue;
 		g_free(log->text);
 		log->line.text = log->text = g_utf8_make_valid(text, -1);
 		return &log->line;
