@@ -14,11 +14,11 @@ typedef struct {
 	uint64_t object;
 } Wake;
 
-/* `wake` ended the state before this one. */
+/* What ended the state before this one: by the scheduler's account, and by the lock's. */
 typedef struct {
 	int64_t time_ns;
 	StState state;
-	Wake wake;
+	Wake wake, lock;
 } Change;
 
 typedef struct StWaitState {
@@ -53,7 +53,7 @@ static void emit(StThread *thread, const Change *change)
 		.start_ns = waits->state ? waits->since_ns : time_ns,
 	};
 	/* The lock that it waited for says more than the scheduler's wake-up. */
-	const Wake *wake = waits->lock.cause ? &waits->lock : &change->wake;
+	const Wake *wake = change->lock.cause ? &change->lock : &change->wake;
 	const Wake *waker = wake->thread ? wake : &change->wake;
 	StArg lock = {"object", ST_ARG_HEX, .bits = wake->object};
 	if (waits->state == ST_STATE_BLOCKED) {
@@ -101,9 +101,29 @@ static void change_state(StThread *thread, StState state, int64_t time_ns)
 		return;
 	if (waits->n_held == MAX_HELD)
 		release(thread, MAX_HELD / 2);
-	waits->held[waits->n_held++] = (Change){time_ns, state, waits->wake};
+	waits->held[waits->n_held++] = (Change){time_ns, state, waits->wake, waits->lock};
 	waits->wake = (Wake){0};
 	release(thread, waits->lock.cause ? 0 : waits->n_held - st_state_is_off_cpu(state));
+}
+
+/* `record` shows that the thread runs. */
+static void resume(StThread *thread, const StRecord *record)
+{
+	StWaitState *waits = thread->waits;
+	int64_t time_ns = st_time_clamp(record->time_ns);
+	Change *left = waits->n_held ? &waits->held[waits->n_held - 1] : NULL;
+	if (!left || !st_state_is_off_cpu(left->state) || time_ns <= left->time_ns + SKEW_NS)
+		return;
+	/*
+	 * No record has said so. That record may come a moment later, from another clock or behind
+	 * a sample. Otherwise it is lost, and the wait's length too.
+	 */
+	const StOpenCall *top = st_stack_top(thread);
+	bool comes_later = waits->is_complete || record->kind == ST_RECORD_SAMPLE ||
+			   (top && top->kind == ST_CALL_WAIT);
+	if (!comes_later)
+		left->state = ST_STATE_UNKNOWN;
+	change_state(thread, ST_STATE_RUNNING, time_ns);
 }
 
 static Wake read_wake(StThread *thread, const StRecord *record)
@@ -123,6 +143,28 @@ static Wake read_wake(StThread *thread, const StRecord *record)
 	return wake;
 }
 
+/*
+ * A thread may block several times in one wait, and `release` ended only one of those: the first
+ * that was not over by then. Before that, other threads may have held the lock. After it, a thread
+ * whose condition was signalled waits to have its mutex back.
+ */
+static void credit_release(StWaitState *waits, const Wake *release)
+{
+	Change *ended = NULL;
+	StState before = waits->state;
+	for (size_t i = 0; i < waits->n_held; before = waits->held[i++].state) {
+		Change *change = &waits->held[i];
+		if (before != ST_STATE_BLOCKED)
+			continue;
+		if (!ended || ended->time_ns < release->time_ns)
+			ended = change;
+		else if (g_str_equal(release->cause, "condition"))
+			change->lock = (Wake){.cause = "mutex"};
+	}
+	if (ended)
+		ended->lock = *release;
+}
+
 static void put_wake(StThread *thread, const StRecord *record)
 {
 	StWaitState *waits = thread->waits;
@@ -134,14 +176,14 @@ static void put_wake(StThread *thread, const StRecord *record)
 	}
 
 	wake.cause = waits->lock.cause;
-	waits->lock = wake;
 	/* With no context switches, the wait for the lock is all that is known of its state. */
 	if (!waits->state && !waits->n_held) {
 		change_state(thread, ST_STATE_BLOCKED, waits->lock_since_ns);
 		change_state(thread, ST_STATE_UNKNOWN, record->time_ns);
 	} else if (st_state_is_off_cpu(latest_state(waits))) {
-		st_waits_see(thread, record);
+		resume(thread, record);
 	}
+	credit_release(waits, &wake);
 	end_lock_wait(thread);
 }
 
@@ -177,21 +219,7 @@ void st_waits_put(StThread *thread, const StFeed *feed, const StRecord *record)
 void st_waits_see(StThread *thread, const StRecord *record)
 {
 	StWaitState *waits = thread->waits;
-	int64_t time_ns = st_time_clamp(record->time_ns);
-	Change *left = waits->n_held ? &waits->held[waits->n_held - 1] : NULL;
-	if (left && st_state_is_off_cpu(left->state) && time_ns > left->time_ns + SKEW_NS) {
-		/*
-		 * It runs, though no record said so. That record may come a moment later, from
-		 * another clock or behind a sample. Otherwise it is lost, and the wait's length
-		 * too.
-		 */
-		const StOpenCall *top = st_stack_top(thread);
-		bool comes_later = waits->is_complete || record->kind == ST_RECORD_SAMPLE ||
-				   (top && top->kind == ST_CALL_WAIT);
-		if (!comes_later)
-			left->state = ST_STATE_UNKNOWN;
-		change_state(thread, ST_STATE_RUNNING, time_ns);
-	}
+	resume(thread, record);
 	/* The events of its track must stay in order, so what is over can wait no longer. */
 	release(thread, waits->n_held - st_state_is_off_cpu(latest_state(waits)));
 }

@@ -18,7 +18,8 @@ EVENTS = {
     "incomplete": "string reason;",
     "filtered": "string description;",
     "state": "string state;",
-    "wake": "u64 waker_pid; u64 waker_tid;",
+    "wake": "u64 waker_pid; u64 waker_tid; u64 object; u64 duration_ns;",
+    "wait": "string cause; u64 object;",
 }
 METADATA = """/* CTF 1.8 */
 typealias integer { size = 64; align = 8; } := u64;
@@ -91,8 +92,14 @@ def state(time, name, tid=1):
 
 def blocked(start, end, tid=1, waker=0, woken=None):
     """The thread runs again at `end`. Its waker, if it has one, woke it then or at `woken`."""
-    wake = [(woken or end, "wake", tid, _pack(1, waker))] if waker else []
+    wake = [(woken or end, "wake", tid, _pack(1, waker, 0, 0))] if waker else []
     return state(start, "blocked", tid) + wake + state(end, "running", tid)
+
+
+def lock_wait(cause, start, end=None, waker=0, released=0, tid=1):
+    """The thread has the lock at `end`, or never. `waker` let go of it at `released`."""
+    wake = [(end, "wake", tid, _pack(1, waker, 0x10, end - released))] if end else []
+    return [(start, "wait", tid, _pack(cause, 0x10))] + wake
 
 
 def thread(tid, name):

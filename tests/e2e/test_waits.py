@@ -8,7 +8,7 @@ import synthetic
 from command import command
 from harness import TIMEOUT_S, babeltrace, build, callstack, message, perfetto, sink, strict_json
 from outputs import bodies
-from synthetic import blocked, call, state
+from synthetic import blocked, call, lock_wait, state
 
 STATES = ("running", "blocked", "preempted")
 MS = 1_000_000
@@ -77,6 +77,19 @@ def test_threads_that_name_each_other_as_wakers_end_the_chain(tmp_path):
     trace = synthetic.write(tmp_path / "t", call("query", 0, 100 * MS),
                             blocked(MS, 99 * MS, waker=2), blocked(MS, 99 * MS, tid=2, waker=1))
     assert explain(trace)[0]["blocked"] == 98 * MS
+
+
+@pytest.mark.parametrize("cause, released, expected", [
+    ("mutex", 80, ["blocked on a mutex", "blocked on a mutex held by thread 2"]),
+    ("mutex", 91, ["blocked on a mutex", "blocked on a mutex held by thread 2"]),
+    ("condition", 30, ["blocked on a condition signalled by thread 2", "blocked on a mutex"])])
+def test_a_release_ends_only_one_of_the_blocks_of_a_wait(tmp_path, cause, released, expected):
+    trace = synthetic.write(
+        tmp_path / "t", state(0, "running"), call("query", 0, 100 * MS),
+        lock_wait(cause, 9 * MS, 92 * MS, waker=2, released=released * MS),
+        blocked(10 * MS, 40 * MS), blocked(41 * MS, 90 * MS))
+    lines = [line.strip(" /*") for line in bodies(sink("text", trace).stdout)]
+    assert lines[1:-1] == expected
 
 
 def test_the_report_has_total_and_self_time_in_each_state(chain):
