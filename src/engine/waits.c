@@ -210,6 +210,9 @@ void st_waits_put(StThread *thread, const StFeed *feed, const StRecord *record)
 		put_wait(thread, record);
 	} else if (record->kind == ST_RECORD_WAKE) {
 		put_wake(thread, record);
+	} else if (record->state == ST_STATE_UNKNOWN) {
+		/* It may have been killed, and then its wait for a lock has ended too. */
+		st_waits_forget(thread, st_time_clamp(record->time_ns));
 	} else {
 		thread->waits->is_complete = feed->info.is_companion && !feed->info.advice;
 		change_state(thread, record->state, st_time_clamp(record->time_ns));

@@ -92,6 +92,15 @@ def test_a_release_ends_only_one_of_the_blocks_of_a_wait(tmp_path, cause, releas
     assert lines[1:-1] == expected
 
 
+def test_a_thread_that_dies_in_a_wait_does_not_wait_on(tmp_path):
+    """As a pool's idle threads do when main() returns."""
+    trace = synthetic.write(
+        tmp_path / "t", state(0, "running"), call("idle", 0, None), lock_wait("condition", MS),
+        blocked(2 * MS, 9 * MS), state(10 * MS, "unknown"), call("other", 0, 500 * MS, tid=2))
+    idle = report(trace)["idle"]
+    assert (idle["total"], idle["running"], idle["blocked"]) == (10 * MS, 3 * MS, 7 * MS)
+
+
 def test_the_report_has_total_and_self_time_in_each_state(chain):
     rows = report(chain)
     assert [rows["main"][key] // MS for key in STATES] == [90, 310, 0]
