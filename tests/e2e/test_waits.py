@@ -73,6 +73,15 @@ def test_explain_takes_the_slowest_calls_and_says_what_it_does_not_know(tmp_path
     assert "matches no function" in message(command("explain", trace, "--call", "g", check=False))
 
 
+def test_explain_tells_apart_calls_of_a_function_that_begin_at_once(tmp_path):
+    def f(n, end, *inner):
+        return call("f", 10, end, *inner, args=[("n", str(n), "integer")])
+    trace = synthetic.write(tmp_path / "t", f(0, 10), f(1, 100, f(2, 100, f(3, 70))),
+                            call("learnt_late", None, 200))
+    assert [(found["args"]["n"], outline(found)[0][1]) for found in explain(trace, "f")] == [
+        (2, "f f"), (1, "f f f"), (3, "f")]
+
+
 def test_threads_that_name_each_other_as_wakers_end_the_chain(tmp_path):
     trace = synthetic.write(tmp_path / "t", call("query", 0, 100 * MS),
                             blocked(MS, 99 * MS, waker=2), blocked(MS, 99 * MS, tid=2, waker=1))

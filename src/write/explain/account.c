@@ -93,7 +93,7 @@ static StAccountItem *add_item(Walk *walk, StState state, int64_t duration_ns, u
 }
 
 static StAccount *walk_track(Walk *walk, const StTrack *track, int64_t start_ns, int64_t end_ns,
-			     const StFunction *call);
+			     const uint64_t *entry_number);
 
 static void add_long_wait(Walk *walk, const StEvent *wait, int64_t until_ns)
 {
@@ -166,23 +166,23 @@ static int longest_first(const void *left, const void *right)
 	return (a->duration_ns < b->duration_ns) - (a->duration_ns > b->duration_ns);
 }
 
-/* Goes to the account's start: to the entry of `call`, or else into the calls that are open. */
-static void start_calls(Walk *walk, const StFunction *call)
+/* Goes to the account's start: to the entry that has this number, or into the open calls. */
+static void start_calls(Walk *walk, const uint64_t *entry_number)
 {
-	st_cursor_seek_time(walk->calls, walk->now_ns);
-	for (uint32_t depth = 0; !call && depth < st_cursor_depth(walk->calls); depth++) {
+	if (entry_number)
+		st_cursor_seek(walk->calls, *entry_number);
+	else
+		st_cursor_seek_time(walk->calls, walk->now_ns);
+	for (uint32_t depth = 0; !entry_number && depth < st_cursor_depth(walk->calls); depth++) {
 		const StEvent *entry = st_cursor_read_entry(walk->calls, depth, NULL);
 		if (entry)
 			descend(walk, entry->function);
 	}
-	do
-		read_next(walk);
-	while (call && walk->has_next &&
-	       (walk->next.kind != ST_EVENT_ENTER || walk->next.function != call));
+	read_next(walk);
 }
 
 static StAccount *walk_track(Walk *walk, const StTrack *track, int64_t start_ns, int64_t end_ns,
-			     const StFunction *call)
+			     const uint64_t *entry_number)
 {
 	walk->calls = st_cursor_new(walk->stores->calls, track);
 	walk->functions = g_ptr_array_new();
@@ -195,7 +195,7 @@ static StAccount *walk_track(Walk *walk, const StTrack *track, int64_t start_ns,
 		(StAccount){track, start_ns, end_ns,
 			    .items = g_ptr_array_new_with_free_func((GDestroyNotify)item_free)};
 
-	start_calls(walk, call);
+	start_calls(walk, entry_number);
 	follow_states(walk);
 	for (StState state = 0; state < ST_STATES; state++)
 		list_functions(walk, state);
@@ -207,8 +207,9 @@ static StAccount *walk_track(Walk *walk, const StTrack *track, int64_t start_ns,
 	return walk->account;
 }
 
-StAccount *st_account_new(const StAccountStores *stores, const StEvent *leave)
+StAccount *st_account_new(const StAccountStores *stores, const StEvent *leave,
+			  uint64_t entry_number)
 {
 	return walk_track(&(Walk){stores, leave->time_ns - leave->start_ns}, leave->track,
-			  leave->start_ns, leave->time_ns, leave->function);
+			  leave->start_ns, leave->time_ns, &entry_number);
 }

@@ -34,6 +34,7 @@ typedef struct {
 	StStore *states; /* Apart, so that the state at any moment is quickly found. */
 } StAccountStores;
 
-/* For the call that `leave` ended. Its own stacks begin with that call. */
-StAccount *st_account_new(const StAccountStores *stores, const StEvent *leave);
+/* For the call that `leave` ended. Its own stacks begin with that call, at event `entry_number`. */
+StAccount *st_account_new(const StAccountStores *stores, const StEvent *leave,
+			  uint64_t entry_number);
 void st_account_free(StAccount *account);

@@ -6,7 +6,8 @@
 
 typedef struct {
 	StEvent leave;
-	StEvent entry; /* For its arguments. */
+	uint64_t n_earlier; /* How many of its track's calls ended before it, at the same time. */
+	StEvent entry;	    /* For its arguments. */
 	void *entry_memory;
 	StAccount *account;
 } StExplained;

@@ -17,11 +17,17 @@ typedef struct {
 	bool is_judged, is_wanted;
 } Verdict;
 
+/* The calls of one track that ended at the time of its last exit. */
+typedef struct {
+	int64_t time_ns;
+	uint64_t count;
+} LastExits;
+
 typedef struct {
 	StWriter writer;
 	StWriterContext context;
 	StAccountStores stores;
-	StSlots verdicts;
+	StSlots verdicts, last_exits;
 	StHeap slowest; /* Of StExplained, by duration. So the quickest is first. */
 	uint64_t top, n_matched;
 	bool has_states;
@@ -36,6 +42,11 @@ static void explained_free(StExplained *call)
 
 static void consider(Explain *explain, const StEvent *leave)
 {
+	LastExits *exits = st_slots_get(&explain->last_exits, leave->track->index);
+	if (exits->time_ns != leave->time_ns)
+		*exits = (LastExits){leave->time_ns};
+	uint64_t n_earlier = exits->count++;
+
 	Verdict *verdict = st_slots_get(&explain->verdicts, leave->function->index);
 	if (!verdict->is_judged)
 		*verdict = (Verdict){
@@ -55,7 +66,7 @@ static void consider(Explain *explain, const StEvent *leave)
 		st_heap_remove_first(slowest);
 	}
 	StExplained *call = g_new(StExplained, 1);
-	*call = (StExplained){*leave};
+	*call = (StExplained){*leave, n_earlier};
 	/* Of two that took as long, the later goes first. */
 	st_heap_add(slowest, duration_ns, -explain->n_matched, call);
 }
@@ -85,17 +96,26 @@ static void put(StConsumer *consumer, const StEvent *event)
 	}
 }
 
-static void find_entry(const Explain *explain, StExplained *call)
+/* Goes by the exit, since recursive calls may begin at the same time. Returns the entry's number.
+ */
+static uint64_t find_entry(const Explain *explain, StExplained *call)
 {
 	g_autoptr(StCursor) cursor = st_cursor_new(explain->stores.calls, call->leave.track);
-	st_cursor_seek_time(cursor, call->leave.start_ns);
-	for (const StEvent *event; (event = st_cursor_next(cursor));) {
-		if (event->kind == ST_EVENT_ENTER && event->function == call->leave.function) {
-			call->entry = *event;
-			call->entry_memory = st_event_keep(&call->entry);
-			return;
-		}
+	st_cursor_seek_time(cursor, call->leave.time_ns);
+	uint64_t n_exits = 0, number = 0;
+	for (const StEvent *event; n_exits <= call->n_earlier && (event = st_cursor_next(cursor));)
+		n_exits += event->kind == ST_EVENT_LEAVE;
+	if (n_exits <= call->n_earlier)
+		return 0; /* The store has failed. */
+
+	st_cursor_seek(cursor, st_cursor_tell(cursor) - 1);
+	uint32_t depth = st_cursor_depth(cursor);
+	const StEvent *entry = depth ? st_cursor_read_entry(cursor, depth - 1, &number) : NULL;
+	if (entry) {
+		call->entry = *entry;
+		call->entry_memory = st_event_keep(&call->entry);
 	}
+	return number;
 }
 
 static bool finish(StWriter *writer, GError **error)
@@ -116,8 +136,8 @@ static bool finish(StWriter *writer, GError **error)
 	for (StExplained *call; (call = st_heap_first(&explain->slowest));) {
 		st_heap_remove_first(&explain->slowest);
 		calls->pdata[explain->slowest.count] = call;
-		find_entry(explain, call);
-		call->account = st_account_new(&explain->stores, &call->leave);
+		call->account =
+			st_account_new(&explain->stores, &call->leave, find_entry(explain, call));
 	}
 	if (!st_store_check(explain->stores.calls, error) ||
 	    !st_store_check(explain->stores.states, error))
@@ -148,6 +168,7 @@ static StWriter *explain_open(const StWriterContext *context, GError **error)
 		{st_store_new(g_get_tmp_dir(), uses), st_store_new(g_get_tmp_dir(), uses)},
 		.top = top};
 	st_slots_init(&explain->verdicts, sizeof(Verdict), NULL);
+	st_slots_init(&explain->last_exits, sizeof(LastExits), NULL);
 	return &explain->writer;
 }
 
@@ -158,6 +179,7 @@ static void explain_free(StWriter *writer)
 		explained_free(explain->slowest.entries[i].item);
 	st_heap_clear(&explain->slowest);
 	st_slots_clear(&explain->verdicts);
+	st_slots_clear(&explain->last_exits);
 	st_store_free(explain->stores.calls);
 	st_store_free(explain->stores.states);
 	g_free(explain);
