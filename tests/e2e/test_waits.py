@@ -82,6 +82,18 @@ def test_explain_tells_apart_calls_of_a_function_that_begin_at_once(tmp_path):
         (2, "f f"), (1, "f f f"), (3, "f")]
 
 
+@pytest.mark.parametrize("option", [("--threads", "1"), ("--functions", "query")])
+def test_explain_blames_the_selection_for_a_waker_that_it_left_out(chain, option):
+    text = command("explain", chain, "--call", "query", *option).stdout
+    assert "310.000 ms  of which the selection shows nothing" in text
+
+
+def test_explain_says_that_sampled_calls_hold_no_waits(tmp_path):
+    trace = synthetic.write(tmp_path / "t", state(0, "running"), blocked(2 * MS, 50 * MS),
+                            *(synthetic.sample(time * MS, "f", period=MS) for time in (1, 51)))
+    assert "holds no waits" in command("explain", trace).stderr
+
+
 def test_threads_that_name_each_other_as_wakers_end_the_chain(tmp_path):
     trace = synthetic.write(tmp_path / "t", call("query", 0, 100 * MS),
                             blocked(MS, 99 * MS, waker=2), blocked(MS, 99 * MS, tid=2, waker=1))

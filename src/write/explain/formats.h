@@ -18,6 +18,7 @@ typedef struct {
 	StNameForm names;
 	const GPtrArray *calls; /* Of StExplained, slowest first. */
 	uint64_t n_matched;
+	bool has_selection;
 } StExplanation;
 
 void st_explanation_write_text(const StExplanation *explanation);

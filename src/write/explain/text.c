@@ -30,7 +30,8 @@ static void write_line(const StExplanation *explanation, unsigned level, const G
 static void append_stack(const StExplanation *explanation, GString *line, const GPtrArray *stack)
 {
 	if (!stack->len)
-		g_string_append(line, "code that is not traced");
+		g_string_append_printf(line, "code that is not traced%s",
+				       explanation->has_selection ? " or not selected" : "");
 	for (size_t i = 0; i < stack->len; i++) {
 		bool is_shown = i < MAX_FRAMES / 2 || i + MAX_FRAMES / 2 >= stack->len;
 		if (is_shown)
@@ -45,6 +46,12 @@ static void append_stack(const StExplanation *explanation, GString *line, const 
 static void describe_item(const StExplanation *explanation, GString *line,
 			  const StAccountItem *item)
 {
+	/* The thread may not even have existed yet. */
+	if (!item->state && !item->stack->len) {
+		g_string_append_printf(line, "of which the %s shows nothing",
+				       explanation->has_selection ? "selection" : "trace");
+		return;
+	}
 	g_autofree char *wait = item->is_long_wait ? st_event_describe_wait(&item->wait) : NULL;
 	if (wait)
 		g_string_append_printf(line, "%s, in ", wait);

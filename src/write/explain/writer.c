@@ -2,6 +2,7 @@
  */
 #include "base/heap.h"
 #include "base/slots.h"
+#include "select/stage.h"
 #include "write/explain/formats.h"
 #include "write/names.h"
 #include "write/store/cursor.h"
@@ -136,6 +137,11 @@ static bool finish(StWriter *writer, GError **error)
 	for (StExplained *call; (call = st_heap_first(&explain->slowest));) {
 		st_heap_remove_first(&explain->slowest);
 		calls->pdata[explain->slowest.count] = call;
+		if (call->leave.begin == ST_SAMPLED)
+			st_notes_add(
+				context->notes,
+				"a call that is made of samples ends whenever its thread leaves "
+				"the CPU, so it holds no waits; to explain those, record calls");
 		call->account =
 			st_account_new(&explain->stores, &call->leave, find_entry(explain, call));
 	}
@@ -145,9 +151,12 @@ static bool finish(StWriter *writer, GError **error)
 
 	bool is_json = st_params_is(context->params, "format", "json");
 	StExplanation explanation = {
-		context->output, context->run,
-		st_writer_names(context, is_json ? ST_FOR_PROGRAM : ST_FOR_TERMINAL), calls,
-		explain->n_matched};
+		context->output,
+		context->run,
+		st_writer_names(context, is_json ? ST_FOR_PROGRAM : ST_FOR_TERMINAL),
+		calls,
+		explain->n_matched,
+		st_select_is_active(context->params)};
 	(is_json ? st_explanation_write_json : st_explanation_write_text)(&explanation);
 	return true;
 }
