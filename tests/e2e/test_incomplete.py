@@ -91,6 +91,7 @@ def test_a_call_that_hung_past_its_budget(tmp_path):
     result = sink("report", trace, budgets={"function": "query", "max": "1ms"}, check=False)
     assert result.returncode and "had not ended after 4.999 ms" in message(result)
     sink("report", trace, budgets={"function": "query", "max": "5ms"})
+    sink("report", trace, budgets={"function": "query", "min": "1ms"})
     sink("report", trace, budgets={"function": "query", "max": "1ms"}, allow_gaps=True)
 
 

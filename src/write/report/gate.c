@@ -219,6 +219,9 @@ static void judge_open_call(const Budget *budget, const StRow *row, const StRepo
 	if (!row->open_track || !st_figures[figure].is_time || st_figure_is_of_samples(figure) ||
 	    st_figure_is_of_states(figure))
 		return;
+	/* However long it lasts, the quickest call stays as quick. */
+	if (figure == ST_FIGURE_MIN && row->figures[figure] != ST_UNKNOWN)
+		return;
 	int64_t last_ns = row->open_track->process->last_ns;
 	int64_t open_ns = last_ns - row->open_start_ns;
 	int64_t value = open_ns;
