@@ -1,6 +1,7 @@
 """What the direct hooks cost beside uftrace, and how fast their recordings are read."""
 
 import os
+import platform
 import shutil
 import time
 
@@ -60,6 +61,14 @@ def main(bench):
     recorders.compare("--flight-recorder", flood, 1, events, ["--flight-recorder"])
     recorders.compare("--min-duration 1ms", flood, 1, events, ["--min-duration", "1ms"],
                       ["-t", "1ms"])
+
+    counter = bench.directory / "counter.c"
+    counter.write_text(f"int main(void) {{ for (long i = 0; i < {events}; i++) "
+                       "__builtin_ia32_rdtsc(); }")
+    if platform.machine() == "x86_64":
+        cost = bench.measure(build(bench.directory / "counter", counter, flags=["-O2"]))
+        bench.row("Only reading the CPU's counter as often", cost,
+                  note=f"{1e9 * cost.cpu_s / events:.1f} ns an event")
 
     empty = [flood, 1, 0]
     elapsed = recorders.least_elapsed(*recorders.ours, *empty)

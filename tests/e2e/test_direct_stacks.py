@@ -95,6 +95,17 @@ def test_a_function_that_gcc_has_split_is_one_call(tmp_path):
     assert shapes(read(tmp_path / "trace")) == ["main(first(grow) first(grow) second(grow))"]
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_an_inlined_call_just_after_its_own_copy_is_no_jump(tmp_path, compiler):
+    source = tmp_path / "tight.c"
+    source.write_text("static inline __attribute__((always_inline)) void tiny(void) {}\n"
+                      "__attribute__((noinline)) void host(void) { tiny(); }\n"
+                      "int main(void) { host(); }\n")
+    program = build(tmp_path / "tight", "-Os", "-fno-pie", "-no-pie", source, compiler=compiler)
+    preloaded(tmp_path / "trace", program)
+    assert shapes(read(tmp_path / "trace")) == ["main(host(tiny))"]
+
+
 def test_a_call_has_its_line_in_the_caller(programs, tmp_path):
     line = 1 + next(number for number, text in enumerate(open(PROGRAMS / "scenarios.c"))
                     if "crash here" in text)

@@ -71,15 +71,18 @@ typedef enum { ST_END_SEEN, ST_END_INFERRED, ST_END_UNWOUND, ST_END_TAIL_CALL } 
 /* Whether a hook in the machine frame of `top` is of a call inlined in it, with all of it alive. */
 static inline bool st_calls_is_inlined(const StFrame *top, const StHookCall *call)
 {
-	/* A hook this near to a function's start is in its prologue. */
-	enum { PROLOGUE_BYTES = 64 };
-	if (!call->hook_site || top->call_site != call->call_site ||
-	    call->hook_site - call->function < PROLOGUE_BYTES)
+	if (!call->hook_site || top->call_site != call->call_site)
 		return false;
-	for (uintptr_t address = top->address; top->address == address; top--)
+	/* The first hook after a function's start, if it is this near, is in its own prologue. */
+	enum { PROLOGUE_BYTES = 64 };
+	uintptr_t offset = call->hook_site - call->function;
+	bool is_prologue = offset < PROLOGUE_BYTES;
+	for (uintptr_t address = top->address; top->address == address; top--) {
 		if (top->hook_site == call->hook_site)
 			return false;
-	return true;
+		is_prologue &= top->hook_site - call->function > offset;
+	}
+	return !is_prologue;
 }
 
 /* Fills the frame above `top`, and decides whether the selection keeps the call. */
