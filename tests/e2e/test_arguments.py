@@ -12,6 +12,7 @@ from optimised import behind_ctf_fs, build_optimised, calls_of, record
 from outputs import bodies, uftrace
 
 UNKNOWN = "<unknown>"
+FIRST_NAMES = ["retval", "a0", "a1", "a2"]
 
 
 def as_printed(value, kind):
@@ -24,7 +25,7 @@ def as_printed(value, kind):
 @pytest.mark.parametrize("seed, compiler, flags, storage", [
     (1, "gcc", ["-O2"], ""), (2, "gcc", ["-O0"], "static"), (3, "g++", ["-xc++", "-gdwarf-4"], ""),
     (4, "clang", ["-O2"], ""), (5, "clang++", ["-xc++", "-O0"], "static"),
-    (6, "gcc", ["-O3"], "static"), (7, "clang", ["-O3"], "static"),
+    (6, "gcc", ["-O3"], "static"), (7, "clang", ["-O3"], "static"), (8, "clang", ["-Os"], ""),
 ], ids=str)
 def test_random_signatures_give_what_the_program_prints(tmp_path, seed, compiler, flags, storage):
     (tmp_path / "random.c").write_text(signatures.program(seed, 30, storage))
@@ -40,7 +41,8 @@ def test_random_signatures_give_what_the_program_prints(tmp_path, seed, compiler
         value = args[function][name]
         # Only where the optimiser knows all the callers may it have changed a signature.
         # clang also gives a bool on the stack no location, as if it were unused.
-        if value == UNKNOWN and ("-O3" in flags or (compiler, kind) == ("clang", "bool")):
+        maybe_lost = (compiler, kind) == ("clang", "bool") and name not in FIRST_NAMES
+        if value == UNKNOWN and ("-O3" in flags or maybe_lost):
             continue
         expected = "{...}" if kind in signatures.OTHERS else text
         assert as_printed(value, kind) == expected, (function, name)
@@ -95,6 +97,10 @@ def test_what_the_optimiser_dropped_is_marked(values):
 def test_another_calling_convention_is_not_read_by_the_usual_one(values):
     (args,) = args_of(values, "foreign")
     assert (args["first"], args["second"]) == (1, 2)
+
+
+def test_a_bool_shows_as_a_word(values):
+    assert args_of(values, "negate") == [{"truth": "true", "retval": "false"}]
 
 
 def test_a_tail_call_has_no_return_value(values):

@@ -3,11 +3,12 @@
 import functools
 import os
 import re
+import shutil
 
 import pytest
 
 from command import command, install
-from harness import build, need, run, skip, trees
+from harness import BUILD, build, need, run, skip, trees
 from optimised import behind_ctf_fs, build_optimised, calls_of, hook_flags, record
 from outputs import entries, stacks, uftrace
 
@@ -65,8 +66,9 @@ def test_a_thunk_with_only_a_return_call_ends_nothing(flow, tmp_path):
     ("clang++", ["-Os", "-fno-pie", "-no-pie", "-fcf-protection"]),
 ], ids=["fixed", "gold", "conditional-jump"])
 def test_other_ways_to_compile_and_link(flow, tmp_path, compiler, flags):
-    recording = record(tmp_path, "--hide", "after", flow(compiler, *flags), "tail_calls")
-    assert shown(recording) == [TAIL_CALLS.replace(" after", "")]
+    recording = record(tmp_path, "--exclude", "after", "--exclude", "leaf", flow(compiler, *flags),
+                       "tail_calls")
+    assert shown(recording) == [TAIL_CALLS.replace(" after", "").replace(" leaf", "")]
 
 
 @COMPILERS
@@ -152,6 +154,24 @@ def test_the_resolver_of_an_ifunc_may_have_hooks(tmp_path):
         'int f(void) __attribute__((ifunc("resolve"))); int main(void) { return f(); }')
     program = build_optimised(tmp_path / "ifunc", "gcc", tmp_path / "ifunc.c", "-Wl,-z,now")
     assert shown(record(tmp_path, program)) == ["main[tail call] chosen"]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_static_program_can_have_the_hooks_linked_in(tmp_path, compiler):
+    (tmp_path / "a.c").write_text("int main(int count, char **words) { return count - 1; }")
+    program = build_optimised(tmp_path / "a", compiler, tmp_path / "a.c", "-static",
+                              "-Wl,-u,bt2_stacktrace_on_entry",
+                              BUILD / "libbt2-stacktrace-direct.a")
+    (main,) = calls_of(record(tmp_path, "--arguments", "main", program))
+    assert (main.name, main.args["count"], main.args["retval"]) == ("main", 1, 0)
+
+
+def test_processes_that_ask_at_once_each_get_their_answer(flow, tmp_path):
+    copies = [shutil.copy(flow(compiler), tmp_path / f"{compiler}-{i}")
+              for compiler in ("g++", "clang++") for i in range(4)]
+    recording = record(tmp_path, "--functions", "hop", "sh", "-c",
+                       'for each; do "$each" tail_calls & done; wait', "sh", *copies)
+    assert shown(recording) == 8 * ["hop[tail call]"]
 
 
 STB = """#define STB_IMAGE_WRITE_IMPLEMENTATION

@@ -89,6 +89,12 @@ KEPT __attribute__((ms_abi)) int foreign(int first, int second)
 	return sink = first * 100 + second;
 }
 
+KEPT bool negate(bool truth)
+{
+	sink = truth;
+	return !truth;
+}
+
 KEPT long last(long number)
 {
 	return sink = number + 1;
@@ -115,6 +121,7 @@ int main(int argc, char **)
 	changed(argc + 4, argc + 5);
 	changed(argc + 6, argc + 7);
 	foreign(argc, argc + 1);
+	negate(argc);
 	hands_on(argc + 20);
 	return 0;
 }

@@ -21,15 +21,19 @@ ST_ALWAYS_INLINE uint32_t read_code(const uint8_t *code, size_t bytes)
 }
 
 /*
- * Returns where the function's return address is. Its code begins with these:
+ * Returns where the function's return address is. gcc begins a function with these:
  *
- *	push %r10	in a nested function of gcc's, with `pop %r10` after the call
+ *	push %r10	in a nested function, with `pop %r10` after the call
  *	endbr64		with -fcf-protection
  *	call		5 or 6 bytes
  */
 ST_ALWAYS_INLINE const uintptr_t *find_start(const StRegisters *registers, uintptr_t *function)
 {
 	const uint8_t *code = registers->resume;
+	if (read_code(code, 4) == ST_SLED_NOP) {
+		*function = (uintptr_t)code - code[4];
+		return registers->stack;
+	}
 	uint32_t call = read_code(code - 6, 2);
 	code -= call == INDIRECT_CALL || call == RELAXED_CALL ? 6 : 5;
 	if (read_code(code - 4, 4) == ENDBR64)

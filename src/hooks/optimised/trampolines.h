@@ -14,6 +14,11 @@
 #include "hooks/direct/plan.h"
 
 #define ST_X86_RET 0xc3
+/*
+ * The call in a patched sled is followed by these four bytes, which begin a `nop` that no compiler
+ * writes. Its fifth says how far before it the function starts.
+ */
+#define ST_SLED_NOP 0x20441f0f
 
 /* A trampoline's frame. */
 typedef struct {

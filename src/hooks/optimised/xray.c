@@ -137,10 +137,9 @@ static bool patch_conditional_jump(uint8_t *code, const Sled *holder)
 }
 
 /* Returns false if the code is not the sled that the row promises. */
-static bool patch(const StSleds *sleds, const Sled *sled, uint8_t *code)
+static bool patch(const StSleds *sleds, const Sled *sled, uint8_t *code, uintptr_t function)
 {
-	static const uint8_t skip[] = {0xeb, SLED_BYTES - 2},
-			     nop5[] = {0x0f, 0x1f, 0x44, 0x00, 0x00};
+	static const uint8_t skip[] = {0xeb, SLED_BYTES - 2};
 	if (sled->kind == SLED_RETURN) {
 		if (*code != ST_X86_RET)
 			return false;
@@ -150,8 +149,11 @@ static bool patch(const StSleds *sleds, const Sled *sled, uint8_t *code)
 	if (memcmp(code, skip, sizeof(skip)) != 0)
 		return false;
 	bool is_tail_jump = sled->kind == SLED_TAIL_JUMP;
-	if (!is_tail_jump || !patch_conditional_jump(code, &sleds->rows[1]))
-		memcpy(put_call(code, &sleds->rows[is_tail_jump]), nop5, sizeof(nop5));
+	if (is_tail_jump && patch_conditional_jump(code, &sleds->rows[1]))
+		return true;
+	uint8_t *nop = put_call(code, &sleds->rows[is_tail_jump]);
+	memcpy(nop, &(uint32_t){ST_SLED_NOP}, sizeof(uint32_t));
+	nop[sizeof(uint32_t)] = (uintptr_t)nop - function;
 	return true;
 }
 
@@ -189,7 +191,8 @@ static bool patch_chosen(const struct dl_phdr_info *binary, const StSleds *sleds
 			continue;
 		const Elf64_Phdr *segment = find_segment(binary, code, SLED_BYTES);
 		ok &= segment && segment->p_flags & PF_X &&
-		      (sleds->count > 1 || sled->kind == SLED_ENTRY) && patch(sleds, sled, code);
+		      (sleds->count > 1 || sled->kind == SLED_ENTRY) &&
+		      patch(sleds, sled, code, function);
 	}
 	return ok;
 }

@@ -107,31 +107,32 @@ static bool has_unknown(const GArray *parameters)
 	return false;
 }
 
-/* clang's locations begin after the sled: a `jmp` over 9 bytes, perhaps after an `endbr64`. */
+/* clang's locations begin after the sled: a `jmp` over 9 bytes, perhaps after `endbr64` or `nop`.
+ */
 static size_t measure_sled(StImage *image, uint64_t address)
 {
-	enum { ENDBR_BYTES = 4, SLED_BYTES = 11 };
+	enum { NOP = 0x90, ENDBR_BYTES = 4, SLED_BYTES = 11 };
 	size_t size_bytes;
 	const uint8_t *code = st_image_borrow_code(image, address, &size_bytes);
 	if (!code || size_bytes < ENDBR_BYTES + SLED_BYTES)
 		return 0;
 	size_t start = memcmp(code, "\xf3\x0f\x1e\xfa", ENDBR_BYTES) ? 0 : ENDBR_BYTES;
+	start += code[start] == NOP;
 	return memcmp(code + start, "\xeb\x09", 2) ? 0 : start + SLED_BYTES;
 }
 
 void st_planner_add(StPlanner *planner, StImage *image, GString *answer, size_t row)
 {
+	StDwarf *dwarf = st_image_borrow_dwarf(image);
+	if (!dwarf && !planner->undescribed)
+		planner->undescribed = g_strdup(st_text_basename(st_image_path(image)));
 	uint64_t address = row_at(answer, row)->address;
 	const StSymbol *symbol = st_symtab_find(st_image_borrow_symtab(image), address);
-	if (!symbol || symbol->name[st_symbol_hot_length(symbol->name)] ||
-	    g_str_has_suffix(symbol->name, "@plt"))
+	if (!dwarf || !symbol || symbol->name[st_symbol_hot_length(symbol->name)])
 		return;
-	StDwarf *dwarf = st_image_borrow_dwarf(image);
 	StCompiledFunction function = {.symbol = symbol->name, .is_local = symbol->rank <= 0};
-	if (!dwarf || !st_dwarf_find_function(dwarf, &address, &function.die)) {
-		/* Even with -g, the start-up code has none. */
-		if (!dwarf && !planner->undescribed)
-			planner->undescribed = g_strdup(st_text_basename(st_image_path(image)));
+	if (!st_dwarf_find_function(dwarf, &address, &function.die)) {
+		/* Even with -g, the start-up code and the PLT have none. */
 		planner->n_undescribed++;
 		return;
 	}

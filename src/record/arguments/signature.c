@@ -135,31 +135,50 @@ static StValuePlan place_of_register(unsigned number)
 	return (StValuePlan){ST_FROM_NOWHERE};
 }
 
-static bool get_one_operation(Dwarf_Die *die, unsigned name, Dwarf_Addr address, Dwarf_Op **op)
+static size_t get_expression(Dwarf_Die *die, unsigned name, Dwarf_Addr address, Dwarf_Op **ops)
 {
 	Dwarf_Attribute attribute;
 	size_t count;
-	return dwarf_attr(die, name, &attribute) &&
-	       dwarf_getlocation_addr(&attribute, address, op, &count, 1) == 1 && count == 1;
+	bool is_found = dwarf_attr(die, name, &attribute) &&
+			dwarf_getlocation_addr(&attribute, address, ops, &count, 1) == 1;
+	return is_found ? count : 0;
+}
+
+/* LLVM describes a bool as the content of its register, masked or converted to one bit. */
+static bool is_bool_in_register(Dwarf_Die *parameter, const Dwarf_Op *ops, size_t count)
+{
+	static const uint8_t narrowing[] = {DW_OP_constu,  DW_OP_lit1,	      DW_OP_and,
+					    DW_OP_convert, DW_OP_GNU_convert, DW_OP_stack_value};
+	for (size_t i = 1; i < count; i++)
+		if (!memchr(narrowing, ops[i].atom, sizeof narrowing))
+			return false;
+	Dwarf_Die type;
+	return count && ops[0].atom >= DW_OP_breg0 && ops[0].atom <= DW_OP_breg31 &&
+	       !ops[0].number && ops[count - 1].atom == DW_OP_stack_value &&
+	       st_die_type(parameter, &type) &&
+	       st_die_number(&type, DW_AT_encoding) == DW_ATE_boolean;
 }
 
 /* Where DWARF puts a parameter at the function's entry, if that is a place for arguments. */
 static StValuePlan locate(StCompiledFunction *function, Dwarf_Die *parameter)
 {
-	Dwarf_Op *op, *base;
-	if (!get_one_operation(parameter, DW_AT_location, function->address, &op))
+	Dwarf_Op *op = NULL, *base;
+	size_t count = get_expression(parameter, DW_AT_location, function->address, &op);
+	if (is_bool_in_register(parameter, op, count))
+		return place_of_register(op->atom - DW_OP_breg0);
+	if (count != 1)
 		return (StValuePlan){ST_FROM_NOWHERE};
 	if (op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31)
 		return place_of_register(op->atom - DW_OP_reg0);
 	if (op->atom == DW_OP_fbreg && op->number % WORD_BYTES == 0 &&
 	    op->number / WORD_BYTES < UINT16_MAX &&
-	    get_one_operation(&function->die, DW_AT_frame_base, function->address, &base) &&
+	    get_expression(&function->die, DW_AT_frame_base, function->address, &base) == 1 &&
 	    base->atom == DW_OP_call_frame_cfa)
 		return (StValuePlan){ST_FROM_STACK, .index = op->number / WORD_BYTES};
 	return (StValuePlan){ST_FROM_NOWHERE};
 }
 
-/* Whether the function uses the value that it is passed: some location of it is not computed. */
+/* Whether the function takes the parameter as it is passed: its first location is not computed. */
 static bool is_received(Dwarf_Die *parameter)
 {
 	Dwarf_Attribute attribute;
@@ -168,7 +187,8 @@ static bool is_received(Dwarf_Die *parameter)
 	size_t count;
 	return dwarf_attr(parameter, DW_AT_location, &attribute) &&
 	       dwarf_getlocations(&attribute, 0, &base, &start, &end, &ops, &count) > 0 && count &&
-	       ops[count - 1].atom != DW_OP_stack_value;
+	       (ops[count - 1].atom != DW_OP_stack_value ||
+		is_bool_in_register(parameter, ops, count));
 }
 
 typedef struct {
