@@ -12,7 +12,8 @@ from command import command
 from harness import ROOT, babeltrace, build, callstack, ctf_directory, message, sink, strict_json
 from synthetic import call
 
-SINKS = re.findall(r"^ST_WRITER\((\w+)\)", (ROOT / "src/writers.def").read_text(), re.M)
+# browse needs a terminal, and is tested with one.
+SINKS = re.findall(r"^ST_WRITER\((?!browse)(\w+)\)", (ROOT / "src/writers.def").read_text(), re.M)
 PACKET_BYTES = 4096
 ROOMY = [f"--subbuf-size={PACKET_BYTES}", "--num-subbuf=256"]
 
