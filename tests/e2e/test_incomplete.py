@@ -96,6 +96,20 @@ def test_a_call_that_hung_past_its_budget(tmp_path):
     sink("report", trace, budgets={"function": "query", "max": "1ms"}, allow_gaps=True)
 
 
+@pytest.mark.parametrize("figure", ["total", "self", "max"])
+def test_a_call_that_the_baseline_left_open_too_has_not_hung(tmp_path, figure):
+    """As with a pool's idle thread, or one that called pthread_exit()."""
+    rest = call("idle", 0, 10) + call("main", 0, 5_000_000, tid=2)
+    traces = {"open": synthetic.write(tmp_path / "open", rest, call("idle", 20, None)),
+              "ended": synthetic.write(tmp_path / "ended", rest, call("idle", 20, 30))}
+    for name, trace in traces.items():
+        baseline = tmp_path / f"{name}.json"
+        sink("report", trace, format="json", path=baseline)
+        result = sink("report", traces["open"], baseline=baseline, check=False,
+                      budgets={"function": "*", figure: "+10%"})
+        assert (result.returncode == 0) == (name == "open")
+
+
 @pytest.fixture
 def stopped(tmp_path):
     return synthetic.write(tmp_path / "t", call("main", 0, 100, call("leaf", 10, 20)),

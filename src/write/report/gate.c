@@ -227,8 +227,11 @@ static void judge_open_call(const Budget *budget, const StRow *row, const StRepo
 	int64_t value = open_ns;
 	if (figure == ST_FIGURE_SELF)
 		value = row->innermost_since_ns < last_ns ? last_ns - row->innermost_since_ns : 0;
+	/* Where the baseline had such a call too, its figures do not say how long that one stayed.
+	 */
 	bool has_limit = !budget->sign || budget->is_for_new ||
-			 (row->baseline && row->baseline[figure] != ST_UNKNOWN);
+			 (row->baseline && row->baseline[figure] != ST_UNKNOWN &&
+			  row->baseline[ST_FIGURE_UNTIMED] <= 0);
 	if (!has_limit || !is_over(budget, row, value, report->baseline))
 		return;
 	char text[ST_PUT_MAX_BYTES + 1];
