@@ -12,6 +12,7 @@
 #include "record/direct-survey.h"
 #include "record/executable.h"
 #include "record/filter.h"
+#include "record/own-trace.h"
 #include "record/recorder.h"
 
 #define TRACE_FOLDER "calls"
@@ -166,40 +167,18 @@ static bool start_answerer(State *state, const StParams *options, GError **error
 	return true;
 }
 
-static void note_filter(StCtfTrace *trace, const StParams *options)
-{
-	g_autofree char *description = st_filter_describe(options);
-	if (!description)
-		return;
-	StCtfStream stream = {.trace = trace};
-	st_ctf_stream_start(&stream, -1, -1, st_ctf_now(trace));
-	ST_CTF_PUT(&stream, ST_CTF_FILTERED, st_ctf_now(trace), {.text = description});
-	st_ctf_stream_close(&stream);
-}
-
 static bool prepare(StActiveRecorder *recorder, GError **error)
 {
 	StCapture *capture = recorder->capture;
 	const StParams *options = capture->params;
 	State *state = recorder->state;
 	/* LTTng knows only this clock. */
-	StCtfOptions format = {st_params_given(options, "events") ? ST_CTF_CLOCK_MONOTONIC
-								  : ST_CTF_CLOCK_FASTEST};
-	g_autofree char *draft = g_build_filename(capture->workspace->draft, TRACE_FOLDER, NULL);
-	if (!st_ctf_trace_open(&state->trace, draft, &format))
-		return st_fail_errno(error, "cannot write in %s",
-				     st_params_string(options, "path"));
-	capture->origin_ns = (int64_t)state->trace.state->origin_ns;
-	if (state->trace.uses_counter)
-		capture->counter_trace = &state->trace;
+	StCtfClock clock =
+		st_params_given(options, "events") ? ST_CTF_CLOCK_MONOTONIC : ST_CTF_CLOCK_FASTEST;
+	if (!st_own_trace_open(&state->trace, capture, TRACE_FOLDER, clock, error))
+		return false;
+	state->path = g_strdup(state->trace.state->later_path);
 
-	/* A daemon goes on writing after the recording has taken its name. */
-	g_autofree char *folder = g_get_current_dir();
-	const char *path = st_params_string(options, "path");
-	state->path = g_build_filename(*path == '/' ? "/" : folder, path, TRACE_FOLDER, NULL);
-	g_strlcpy(state->trace.state->later_path, state->path, PATH_MAX);
-
-	note_filter(&state->trace, options);
 	if (!start_answerer(state, options, error))
 		return false;
 	set_variables(recorder);

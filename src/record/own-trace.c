@@ -23,8 +23,9 @@ bool st_own_trace_open(StCtfTrace *trace, StCapture *capture, const char *folder
 	if (!st_ctf_trace_open(trace, draft, &(StCtfOptions){clock}))
 		return st_fail_errno(error, "cannot write in %s", path);
 	capture->counts_instructions = clock == ST_CTF_CLOCK_INSTRUCTIONS;
-	if (!trace->uses_counter)
-		capture->origin_ns = (int64_t)trace->state->origin_ns;
+	capture->origin_ns = (int64_t)trace->state->origin_ns;
+	if (trace->uses_counter)
+		capture->counter_trace = trace;
 
 	/* A daemon goes on writing after the recording has taken its name. */
 	g_autofree char *current = g_get_current_dir();
