@@ -57,8 +57,8 @@ def boot(bench, architecture):
 
 def main(bench):
     program = build(bench.directory / "flood", "flood.c", compiler="aarch64-linux-gnu-gcc",
-                    flags=("-O2", "-fno-inline", "-fno-omit-frame-pointer", "-static", "-pthread"))
-    plain = ["qemu-aarch64", program, 1, bench.size(400_000)]
+                    flags=("-O0", "-static", "-pthread"))
+    plain = ["qemu-aarch64", program, 1, bench.size(200_000)]
     trace = bench.directory / "calls"
     compare(bench, "A program of tiny calls", plain, recording(trace) + plain, trace)
     # QEMU builds that plugin from version 10.2 on, and needs frame pointers for it.

@@ -116,9 +116,11 @@ APART static void on_fault(int number)
 	siglongjmp(rescue, number);
 }
 
+static volatile int *volatile nowhere;
+
 APART static void fault(void)
 {
-	*(volatile int *)(size_t)(sink & 0) = 1;
+	*nowhere = 1;
 }
 
 APART static void signals(void)
