@@ -30,6 +30,11 @@ def read_until_quiet(terminal):
     return text, last
 
 
+def cpu_s(process):
+    """Of its main thread. Unlike the wait for a key, it does not depend on the machine's load."""
+    return int(pathlib.Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
+
+
 def main(bench):
     program = build(bench.directory / "busy", "lttng-busy.c",
                     flags=("-g", "-O1", "-finstrument-functions", "-pthread"))
@@ -47,11 +52,12 @@ def main(bench):
         text, ready = read_until_quiet(terminal)
         shown += text
 
-    waits = []
+    waits, costs = [], []
     for key in KEYS:
-        pressed = time.monotonic()
+        pressed, used = time.monotonic(), cpu_s(process)
         os.write(terminal, key.encode())
         waits.append((read_until_quiet(terminal)[1] - pressed, key))
+        costs.append(cpu_s(process) - used)
     status = pathlib.Path(f"/proc/{process.pid}/status").read_text()
     peak_kb = int(status.split("VmHWM:")[1].split()[0])
     os.write(terminal, b"q")
@@ -61,4 +67,5 @@ def main(bench):
     bench.row(f"browse, {calls:,} calls", Cost(usage.ru_utime + usage.ru_stime, peak_kb / 1024),
               note=f"ready after {ready - start:.1f} s, with {shown.count(b'% of')} bars; of "
                    f"{len(waits)} keys, the median took {waits[len(waits) // 2][0] * 1000:.0f} ms "
-                   f"and the slowest ({waits[-1][1]!r}) {waits[-1][0] * 1000:.0f} ms")
+                   f"and the slowest ({waits[-1][1]!r}) {waits[-1][0] * 1000:.0f} ms; "
+                   f"the most CPU for one was {max(costs) * 1000:.0f} ms")

@@ -133,9 +133,8 @@ static void fold_all(StPage *page, StFold fold)
 {
 	if (!page->class->fold)
 		return;
-	/* Unfolding a huge tree may stop early, so either way only the outermost rows are sure to
-	 * stay. */
-	for (StRowId row; (row = page->class->parent(page, page->selected)) != ST_NO_ROW;)
+	for (StRowId row; fold == ST_FOLD_CLOSED &&
+			  (row = page->class->parent(page, page->selected)) != ST_NO_ROW;)
 		page->selected = row;
 	page->class->fold(page, ST_NO_ROW, fold, true);
 }

@@ -132,9 +132,9 @@ static void unfold(Figures *figures, size_t section, StRollupRow *top, int64_t l
 	for (size_t i = 0; i < queue->len; i++) {
 		StRollupRow *row = queue->pdata[i];
 		/* A small tree is unfolded whole, however busy the machine is. */
-		bool is_late = i > 1000 && g_get_monotonic_time() > deadline_us;
-		row->is_open =
-			row == top || (!is_late && row->total >= least && row->depth < max_depth);
+		bool is_late = i > 32 && g_get_monotonic_time() > deadline_us;
+		bool is_wanted = row->total >= least && row->depth < max_depth;
+		row->is_open = row == top || (is_wanted && (row->is_open || !is_late));
 		if (!row->is_open)
 			continue;
 		list(figures, section, row);
