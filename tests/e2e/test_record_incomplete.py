@@ -76,7 +76,7 @@ def test_a_ring_that_filled_up_behind_a_torn_event_is_told(cli, busy):
     result = record_behind_a_torn_event(cli, busy, 20000)
     (reason,) = reasons(cli.directory / "trace")
     assert "1 CPU ends early" in reason and reason in result.stderr
-    assert "0 lost" not in result.stderr
+    assert ", 0 lost" not in result.stderr
 
 
 @pytest.mark.parametrize("how", ["daemon", "titled"])

@@ -1,6 +1,5 @@
 /* A torn sub-buffer. The input is a metadata text, a zero, the committed size in 16 bits, and it.
  */
-#include "fuzz.h"
 #include "record/lttng/torn.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
