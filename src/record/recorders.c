@@ -140,6 +140,8 @@ static const StRecorderClass *choose_leader(const StCapture *capture, const char
 	}
 
 	const StRecorderClass *leader = asked ? asked : imply_leader(capture, given);
+	/* With no leader, blame an option that the default recorder lacks. */
+	g_assert(st_recorders[0]);
 	const char *option = find_unserved(leader ? leader : st_recorders[0], given);
 	if (!option)
 		return leader;
