@@ -155,8 +155,9 @@ def test_text_as_it_is_kept(tmp_path, text):
 ], ids=["head", "bytes", "tail", "garbled"])
 def test_a_cut_stack_never_passes_for_whole(tmp_path, text, last):
     path = saved(tmp_path, text)
-    assert fold(path).stdout == last + FOLDED.replace("solve 2", "solve 1")
-    assert "perf.txt is cut or damaged at line" in lacks(path)[0]
+    caveat, rest = fold(path).stdout.split("\n", 1)
+    assert rest == last + FOLDED.replace("solve 2", "solve 1")
+    assert caveat.startswith("[Incomplete: perf.txt is cut or damaged at line")
 
 
 def test_names_of_other_languages_and_of_unknown_code(tmp_path):
