@@ -8,7 +8,7 @@ struct StRelay {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	uint64_t n_passed, n_given_back;
-	bool is_closed, is_draining;
+	bool has_started, is_closed, is_draining;
 	pthread_t thread;
 	void (*work)(StRelay *relay, void *data);
 	void *data;
@@ -17,6 +17,10 @@ struct StRelay {
 static void *run(void *data)
 {
 	StRelay *relay = data;
+	pthread_mutex_lock(&relay->lock);
+	relay->has_started = true;
+	pthread_cond_broadcast(&relay->changed);
+	pthread_mutex_unlock(&relay->lock);
 	relay->work(relay, relay->data);
 	return NULL;
 }
@@ -31,8 +35,16 @@ StRelay *st_relay_new(void (*work)(StRelay *relay, void *data), void *data)
 	pthread_sigmask(SIG_SETMASK, &all, &original);
 	int failure = pthread_create(&relay->thread, NULL, run, relay);
 	pthread_sigmask(SIG_SETMASK, &original, NULL);
-	if (failure)
-		g_clear_pointer(&relay, g_free);
+	if (failure) {
+		g_free(relay);
+		return NULL;
+	}
+	/* A reader may fork next. A starting thread holds locks of AddressSanitizer's that the
+	   child would inherit, and wait on for ever. */
+	pthread_mutex_lock(&relay->lock);
+	while (!relay->has_started)
+		pthread_cond_wait(&relay->changed, &relay->lock);
+	pthread_mutex_unlock(&relay->lock);
 	return relay;
 }
 
