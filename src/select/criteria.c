@@ -178,7 +178,7 @@ static const char *why_empty(const StCriteria *criteria, const StRun *run, StOut
 void st_criteria_explain(const StCriteria *criteria, const StRun *run, StOutcome outcome,
 			 StNotes *notes)
 {
-	if (run->has_stacks ? !outcome.has_stacks : !outcome.has_marks)
+	if (run->has_stacks ? !outcome.has_stacks : !outcome.has_marks && !outcome.has_states)
 		st_notes_add(notes, "the selection matches %s; %s",
 			     outcome.has_marks ? "only marks" : "nothing",
 			     why_empty(criteria, run, outcome));

@@ -35,8 +35,8 @@ const StVerdict *st_criteria_function(StCriteria *criteria, const StFunction *fu
 
 /* What came of a selection. */
 typedef struct {
-	bool lacks_cpus;	    /* In its input. */
-	bool has_stacks, has_marks; /* In its output. */
+	bool lacks_cpus;			/* In its input. */
+	bool has_stacks, has_marks, has_states; /* In its output. */
 } StOutcome;
 
 /* Tells the user of a parameter that cannot have done what was meant. */

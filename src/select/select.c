@@ -71,7 +71,8 @@ static void emit(Select *select, Track *track, StEvent *event)
 	if (!track->has_events)
 		track->first_ns = event->time_ns;
 	track->has_events = true;
-	select->outcome.has_marks |= event->kind == ST_EVENT_MARK || event->kind == ST_EVENT_STATE;
+	select->outcome.has_marks |= event->kind == ST_EVENT_MARK;
+	select->outcome.has_states |= event->kind == ST_EVENT_STATE;
 	select->outcome.has_stacks |= st_event_is_call(event) || event->kind == ST_EVENT_SAMPLE;
 	st_event_put(select->stage.next, event);
 }

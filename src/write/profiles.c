@@ -41,8 +41,9 @@ void st_profiles_put_sample(StProfiles *profiles, const StEvent *sample)
 
 static bool check_weight(const StProfiles *profiles, bool has_calls, GError **error)
 {
-	bool needs_states = asks_for(profiles, "waiting") ||
-			    (asks_for(profiles, "running") && (has_calls || !profiles->n_samples));
+	/* A selection that matches nothing leaves no states either, and has a note of its own. */
+	bool needs_states = (asks_for(profiles, "waiting") && (has_calls || profiles->n_samples)) ||
+			    (asks_for(profiles, "running") && has_calls);
 	if (needs_states && !profiles->has_states)
 		return st_fail(error, ST_ERROR_PARAMETER,
 			       "the trace does not say when its threads ran, which weight=\"%s\" "

@@ -151,6 +151,12 @@ def test_flame_graph_weights(chain, weight, expected):
     assert {line.split()[0]: int(line.split()[1]) // MS for line in lines} == expected
 
 
+@pytest.mark.parametrize("option", [("--functions", "absent"), ("--cpus", "7")])
+def test_an_empty_selection_is_not_blamed_on_the_recording(chain, option):
+    result = command("flamegraph", chain, "--format", "folded", "--weight", "running", *option)
+    assert "the selection matches nothing" in result.stderr and "--waits" not in result.stderr
+
+
 def test_text_shows_a_wait_inside_its_call(chain):
     lines = [line.strip() for line in bodies(sink("text", chain, threads=["1"]).stdout)]
     assert lines[-3:] == ["/* blocked, woken by thread 2 */", "} /* query */", "} /* main */"]
