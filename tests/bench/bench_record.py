@@ -18,11 +18,11 @@ def main(bench):
     for number in (1, 2, 3):
         cost = bench.measure("sh", "-c", '"$@" 2>&1', "sh", COMMAND, "record", "-o", trace, "--",
                              program, THREADS, calls, output=summary, repeats=1)
-        recorded, lost = re.search(r"recorded (\d+) events in .*, (.*) lost",
+        recorded, lost = re.search(r"recorded (.*) in .*, (.*) lost",
                                    summary.read_text()).groups()
         report = json.loads(command("report", trace, "--format", "json").stdout)
         seen, = (row["calls"] for row in report["functions"] if row["name"] == "leaf")
         bench.row(f"record {calls:,} calls of {THREADS} threads, run {number}", cost,
-                  note=f"{int(recorded):,} events, {lost} lost; {seen:,} calls read back")
+                  note=f"{recorded}, {lost} lost; {seen:,} calls read back")
         assert (lost, seen) == ("0", calls)
         shutil.rmtree(trace)

@@ -3,8 +3,8 @@
 #include "read/lttng/cursor.h"
 #include "record/read-back.h"
 
-/* About half a second of counting, if the files are still in memory. */
-#define MAX_COUNTED_BYTES ((uint64_t)1 << 30)
+/* LTTng drops its files from memory, so this is about a second of reading the disk. */
+#define MAX_COUNTED_BYTES (256 << 20)
 
 static bool count_stream(const StLttngRecording *recording, const StLttngStream *stream,
 			 StContents *contents, GError **error)

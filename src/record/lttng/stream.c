@@ -22,28 +22,33 @@ static void keep_packet(Kept *kept, const StLttngPacket *packet, const uint8_t *
 	memcpy(kept->last_head, start, packet->events_offset);
 }
 
-/* A snapshot passes over a torn sub-buffer and has the later ones. Those do not stay. */
+/*
+ * Reads only the packets' heads, since LTTng has dropped the file from memory. A snapshot passes
+ * over a torn sub-buffer and has the later ones: those do not stay.
+ */
 static void find_kept(Kept *kept, const char *path, const StLttngMetadata *metadata,
 		      const StRing *ring)
 {
-	g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
-	*kept = (Kept){.file_bytes = file ? g_mapped_file_get_length(file) : 0,
-		       .missing = ring ? st_ring_first(ring) : UINT64_MAX};
-	while (kept->bytes < kept->file_bytes) {
-		StBytes rest = st_bytes(g_mapped_file_get_contents(file) + kept->bytes,
-					kept->file_bytes - kept->bytes);
-		/* Odd times are for the readers to judge: only a packet that cannot be passed ends
-		 * it. */
+	*kept = (Kept){.missing = ring ? st_ring_first(ring) : UINT64_MAX};
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return;
+	posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+	kept->file_bytes = MAX(lseek(fd, 0, SEEK_END), 0);
+
+	uint8_t head[sizeof(kept->last_head)];
+	for (ssize_t size; (size = pread(fd, head, sizeof(head), (off_t)kept->bytes)) > 0;) {
+		/* Odd times are for the readers to judge. Only a bad size ends the search. */
 		StLttngPacket packet = {0};
-		st_lttng_packet_read(&packet, metadata, rest);
+		st_lttng_packet_read(&packet, metadata, st_bytes(head, size));
 		if (packet.size_bytes < MAX(packet.events_offset, 1) ||
-		    packet.size_bytes > rest.left ||
-		    packet.events_offset > sizeof(kept->last_head) ||
+		    packet.size_bytes > kept->file_bytes - kept->bytes ||
 		    packet.sequence > kept->missing)
-			return;
+			break;
 		kept->missing += packet.sequence == kept->missing;
-		keep_packet(kept, &packet, rest.at);
+		keep_packet(kept, &packet, head);
 	}
+	close(fd);
 }
 
 StLttngPacket st_stream_find_last(const char *path, const StLttngMetadata *metadata)
