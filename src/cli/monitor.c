@@ -1,6 +1,7 @@
 #include "cli/monitor.h"
 
 #include <poll.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
@@ -21,6 +22,7 @@ struct StMonitor {
 	int received;
 	_Atomic bool is_interactive;
 	_Atomic bool has_signal;
+	sem_t started;
 	GThread *thread;
 };
 
@@ -49,6 +51,7 @@ static void interrupt(StMonitor *monitor, int number)
 static void *watch(void *data)
 {
 	StMonitor *monitor = data;
+	sem_post(&monitor->started);
 	struct pollfd waits[] = {{monitor->stop, POLLIN}, {monitor->signals, POLLIN}};
 	while (poll(waits, 2, monitor->progress ? TICK_MS : -1) <= 0 || !waits[0].revents) {
 		struct signalfd_siginfo info;
@@ -81,7 +84,10 @@ StMonitor *st_monitor_start(const GPtrArray *paths)
 	monitor->interrupter = bt_interrupter_create();
 	monitor->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 	monitor->stop = eventfd(0, EFD_CLOEXEC);
+	sem_init(&monitor->started, 0, 0);
 	monitor->thread = g_thread_new("monitor", watch, monitor);
+	/* A reader may fork next, which st_relay_new() explains. */
+	sem_wait(&monitor->started);
 	return monitor;
 }
 
