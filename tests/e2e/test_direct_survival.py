@@ -43,7 +43,16 @@ def test_a_hundred_deaths_lose_no_call(counted, paths, mode):
     record(trace, "sh", "-c", 'for i in $(seq 100); do "$@"; done; true', "sh", counted, mode, 2,
            log)
     assert check_counts(trace, log, slack=1)["fatal_call"] == 100
-    assert len(list(trace.rglob("stream-*"))) <= 10 and is_valid(trace)
+    files = list(trace.rglob("stream-*"))
+    assert len(files) <= 10 and not any(file.stat().st_size % 4096 for file in files)
+    assert is_valid(trace)
+
+
+def test_a_kill_never_tears_the_block_that_a_file_grows_by(counted, paths, tmp_path):
+    trace, log = paths
+    preloaded(trace, counted, "work", 1, log)
+    program = build(tmp_path / "stillborn", "stillborn.c")
+    assert preloaded(trace, program, cwd=tmp_path).stdout == "0 torn\n"
 
 
 def test_children_killed_from_outside_lose_no_call(counted, paths):

@@ -6,6 +6,7 @@
 const StCtfClass st_ctf_classes[ST_CTF_EVENTS] = {
 #define ST_CTF_FIELD(type, name) {ST_CTF_##type, name},
 #define ST_CTF_WORD(name, words) {ST_CTF_U8, name, words},
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define ST_CTF_EVENT(id, name, fields) {name, {fields{0}}},
 #include "hooks/ctf/events.def"
 };

@@ -46,11 +46,15 @@ static void stretch_last(StCtfWindow *window, size_t end)
 	PUBLISH(window->last->packet_bits, 8 * (window->base + end - (uint8_t *)window->last));
 }
 
-/* A signal that kills the process can end a write early, but only between two pages. */
+/*
+ * A signal that kills the process can end a write early: between two pages of the file, or where
+ * reading the source faults. So the header lies in one page, and the zeroes are mapped beforehand.
+ */
 static void append_blocks(StCtfWindow *window, int file, size_t goal, uint64_t time)
 {
-	static char zeroes[BLOCK_BYTES - sizeof(StCtfPacket)];
-	StCtfPacket header = empty_packet(window, BLOCK_BYTES, time);
+	static _Alignas(BLOCK_BYTES) char zeroes[BLOCK_BYTES - sizeof(StCtfPacket)];
+	(void)*(volatile char *)zeroes;
+	_Alignas(64) StCtfPacket header = empty_packet(window, BLOCK_BYTES, time);
 	struct iovec pieces[2 * BLOCKS_AT_ONCE];
 	for (int i = 0; i < 2 * BLOCKS_AT_ONCE; i += 2) {
 		pieces[i] = (struct iovec){&header, sizeof header};
@@ -138,7 +142,8 @@ bool st_ctf_window_claim(StCtfWindow *window, StCtfTrace *trace, size_t size, ui
 				continue;
 			return false;
 		}
-		if (status.st_size && !can_go_on(trace, window->stream))
+		if (status.st_size % BLOCK_BYTES ||
+		    (status.st_size && !can_go_on(trace, window->stream)))
 			continue;
 		/* Packets of another size of window may straddle the start of ours. */
 		if (status.st_size > (off_t)size && size != ST_CTF_WINDOW_BYTES)
