@@ -24,6 +24,6 @@ StValuePlan st_abi_next(StAbi *abi, Dwarf_Die *type);
 /* The type of `die` without typedefs and qualifiers, in `memory`; or NULL if it has none. */
 Dwarf_Die *st_die_type(Dwarf_Die *die, Dwarf_Die *memory);
 /* A constant or a flag, also from the DIE's abstract origin or declaration; or 0. */
-Dwarf_Word st_die_number(Dwarf_Die *die, unsigned attribute);
+Dwarf_Word st_die_number(Dwarf_Die *die, unsigned name);
 /* Whether a type from st_die_type() is a structure, a class or a union. */
 bool st_die_is_aggregate(Dwarf_Die *type);

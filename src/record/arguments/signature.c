@@ -153,7 +153,7 @@ static bool is_bool_in_register(Dwarf_Die *parameter, const Dwarf_Op *ops, size_
 		if (!memchr(narrowing, ops[i].atom, sizeof narrowing))
 			return false;
 	Dwarf_Die type;
-	return count && ops[0].atom >= DW_OP_breg0 && ops[0].atom <= DW_OP_breg31 &&
+	return ops[0].atom >= DW_OP_breg0 && ops[0].atom <= DW_OP_breg31 &&
 	       !ops[0].number && ops[count - 1].atom == DW_OP_stack_value &&
 	       st_die_type(parameter, &type) &&
 	       st_die_number(&type, DW_AT_encoding) == DW_ATE_boolean;
@@ -164,7 +164,7 @@ static StValuePlan locate(StCompiledFunction *function, Dwarf_Die *parameter)
 {
 	Dwarf_Op *op = NULL, *base;
 	size_t count = get_expression(parameter, DW_AT_location, function->address, &op);
-	if (is_bool_in_register(parameter, op, count))
+	if (count && is_bool_in_register(parameter, op, count))
 		return place_of_register(op->atom - DW_OP_breg0);
 	if (count != 1)
 		return (StValuePlan){ST_FROM_NOWHERE};
