@@ -153,9 +153,8 @@ static bool is_bool_in_register(Dwarf_Die *parameter, const Dwarf_Op *ops, size_
 		if (!memchr(narrowing, ops[i].atom, sizeof narrowing))
 			return false;
 	Dwarf_Die type;
-	return ops[0].atom >= DW_OP_breg0 && ops[0].atom <= DW_OP_breg31 &&
-	       !ops[0].number && ops[count - 1].atom == DW_OP_stack_value &&
-	       st_die_type(parameter, &type) &&
+	return ops[0].atom >= DW_OP_breg0 && ops[0].atom <= DW_OP_breg31 && !ops[0].number &&
+	       ops[count - 1].atom == DW_OP_stack_value && st_die_type(parameter, &type) &&
 	       st_die_number(&type, DW_AT_encoding) == DW_ATE_boolean;
 }
 
