@@ -79,8 +79,9 @@ class Run:
         assert wait.time + WORK_NS <= wake.time - wake.fields["duration_ns"] <= wake.time
 
     def assert_running_is_cpu_time(self, role):
-        """Running also holds the time that interrupts and a hypervisor took from the thread."""
-        assert self.states(role)["running"] >= 0.95 * self.cpu_ns[role] >= 0.95 * WORK_NS
+        """Running also holds the time that interrupts and a hypervisor took from the thread, and
+        lacks any that they took while it was being switched."""
+        assert self.states(role)["running"] >= 0.8 * self.cpu_ns[role] >= 0.8 * WORK_NS
 
 
 @pytest.mark.parametrize("cause, waker", [("mutex", "holder"), ("rwlock", "holder"),

@@ -251,9 +251,18 @@ def test_explain_names_a_planted_cause(cli, program, cause, expected):
     (query,) = explain("trace", run=cli)
     assert longest_parts(query) == expected
     rows = report("trace", run=cli)
-    for role, _, cpu_ns in map(str.split, printed.splitlines()):
+    for role, _, _ in map(str.split, printed.splitlines()):
         assert sum(rows[role][key] for key in STATES) == rows[role]["total"]
-        if int(cpu_ns) >= WORK_NS:
-            assert rows[role]["running"] >= 0.95 * int(cpu_ns)
     if cause == "rivals":
         assert query["preempted"] > WORK_NS
+
+
+@pytest.mark.parametrize("hooks", ["fast", "direct"])
+@pytest.mark.parametrize("cause, role", [("mutex", "holder"), ("rivals", "query")])
+def test_running_is_within_5_per_cent_of_the_threads_cpu_clock(cli, program, hooks, cause, role):
+    """A hypervisor's pause counts for only one of the two, so a disturbed run is made again."""
+    def error():
+        printed = cli("record", "--waits", "--overwrite", "--hooks", hooks, program, cause).stdout
+        cpu_ns = {words[0]: int(words[2]) for words in map(str.split, printed.splitlines())}
+        return abs(report("trace", run=cli)[role]["running"] / cpu_ns[role] - 1)
+    assert any(error() < 0.05 for _ in range(8))

@@ -38,8 +38,10 @@ static char *advise_buffers(uint64_t n_events)
 }
 
 static const StAdvice advice = {
-	.no_calls = "build with -finstrument-functions, enable the events lttng_ust_cyg_profile*, "
-		    "and run with LD_PRELOAD=liblttng-ust-cyg-profile-fast.so",
+	.no_calls =
+		"build with -finstrument-functions, enable the events lttng_ust_cyg_profile*, "
+		"and run with LD_PRELOAD=liblttng-ust-cyg-profile-fast.so; or use `bt2-stacktrace "
+		"record`",
 	.no_binaries =
 		"record the events lttng_ust_statedump:* and lttng_ust_lib:* (before a "
 		"snapshot, run `lttng regenerate statedump`; trim with `begin`, not --begin)",
