@@ -92,6 +92,7 @@ def test_what_the_optimiser_dropped_is_marked(values):
     assert args_of(values, "changed*") == [{"unused": UNKNOWN, "kept": kept, "retval": UNKNOWN}
                                            for kept in (6, 8)]
     assert "have values that show as <unknown>" in values.notes
+    assert "such as _Z" not in values.notes
 
 
 def test_another_calling_convention_is_not_read_by_the_usual_one(values):

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "hooks/ctf/metadata.h"
 #include "record/arguments/declare.h"
+#include "symbols/name.h"
 
 /* Each signature has a class for common events, and one for those of coroutines and the like. */
 #define CLASSES_EACH 2
@@ -121,6 +122,13 @@ static size_t measure_sled(StImage *image, uint64_t address)
 	return memcmp(code + start, "\xeb\x09", 2) ? 0 : start + SLED_BYTES;
 }
 
+static char *readable_name(const char *symbol)
+{
+	g_autofree char *full = st_name_demangle(symbol);
+	char *shortened = full ? st_name_shorten(full, symbol) : NULL;
+	return shortened ? shortened : g_strdup(symbol);
+}
+
 void st_planner_add(StPlanner *planner, StImage *image, GString *answer, size_t row)
 {
 	StDwarf *dwarf = st_image_borrow_dwarf(image);
@@ -144,7 +152,7 @@ void st_planner_add(StPlanner *planner, StImage *image, GString *answer, size_t 
 	add_plan(planner, answer, row, ST_PLAN_RESULT, result);
 	planner->n_planned++;
 	if ((has_unknown(parameters) || has_unknown(result)) && !planner->n_unsure++)
-		planner->unsure = g_strdup(symbol->name);
+		planner->unsure = readable_name(symbol->name);
 }
 
 bool st_planner_publish(StPlanner *planner, const StCtfTrace *trace, GError **error)
