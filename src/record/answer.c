@@ -229,7 +229,7 @@ void st_answerer_advise(const StAnswerer *answerer, StNotes *notes)
 			st_notes_add(
 				notes,
 				"--%s `%s` matches no function of the binaries that have hooks; "
-				"the compiler may have inlined it",
+				"it may have been inlined, or its binary stripped",
 				role_options[glob->role], glob->text);
 	}
 	if (answerer->has_patched_few)

@@ -193,7 +193,7 @@ static bool take_signal(StActiveRecorder *recorder, int number)
 	st_ctf_trace_save_rings(&state->trace);
 	state->n_signals++;
 	g_autoptr(StNotes) notes = st_notes_new();
-	st_notes_add(notes, "saved the rings (signal %" PRIu64 ")", state->n_signals);
+	st_notes_add(notes, "saved the rings on SIGUSR1 (save %" PRIu64 ")", state->n_signals);
 	st_notes_print(notes);
 	return true;
 }
@@ -255,19 +255,26 @@ static void advise_on_cost(const StSurvey *survey, StNotes *notes)
 		100 * survey->small_share, option->str);
 }
 
-static void advise_on_trigger(const State *state, StNotes *notes)
+static void advise_on_trigger(const State *state, const char *path, StNotes *notes)
 {
 	uint64_t n_slow = state->trace.state->triggers;
-	uint64_t limit = st_params_int(state->trigger, "count");
-	if (!n_slow)
+	if (!n_slow) {
 		st_notes_add(notes,
 			     "no call pulled the trigger, so only the last moments are kept");
-	else
-		st_notes_add(notes,
-			     "the trigger saved the rings %" PRIu64 " time%s, for %" PRIu64
-			     " slow call%s; `bt2-stacktrace text --backtrace trigger` finds each",
-			     MIN(n_slow, limit), MIN(n_slow, limit) == 1 ? "" : "s", n_slow,
-			     n_slow == 1 ? "" : "s");
+		return;
+	}
+	uint64_t n_saved = MIN(n_slow, (uint64_t)st_params_int(state->trigger, "count"));
+	/* Without a selection, the slow calls would be a few lines among a ring's 300,000. */
+	g_autoptr(GString) options = g_string_new("--backtrace trigger");
+	int64_t duration_ns = st_params_int(state->trigger, "duration");
+	if (duration_ns)
+		st_filter_append_duration(g_string_append(options, " --min-duration "),
+					  duration_ns);
+	st_notes_add(notes,
+		     "the trigger saved the rings %" PRIu64 " time%s, for %" PRIu64
+		     " slow call%s; `bt2-stacktrace text %s %s` shows each",
+		     n_saved, n_saved == 1 ? "" : "s", n_slow, n_slow == 1 ? "" : "s", path,
+		     options->str);
 }
 
 static void advise(StActiveRecorder *recorder, const StContents *contents, StNotes *notes)
@@ -283,7 +290,7 @@ static void advise(StActiveRecorder *recorder, const StContents *contents, StNot
 	if (state->answerer)
 		st_answerer_advise(state->answerer, notes);
 	if (state->trigger)
-		advise_on_trigger(state, notes);
+		advise_on_trigger(state, st_params_string(capture->params, "path"), notes);
 	advise_on_cost(&state->survey, notes);
 
 	if (state->survey.n_function_events || contents->n_lost_events)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-static void append_duration(GString *text, int64_t duration)
+void st_filter_append_duration(GString *text, int64_t duration)
 {
 	static const char *const units[] = {"ns", "us", "ms", "s"};
 	size_t unit = 0;
@@ -23,7 +23,7 @@ char *st_filter_describe(const StParams *params)
 				       st_params_int(params, "max-depth"));
 	if (st_params_int(params, "min-duration")) {
 		g_string_append(text, " --min-duration ");
-		append_duration(text, st_params_int(params, "min-duration"));
+		st_filter_append_duration(text, st_params_int(params, "min-duration"));
 	}
 	return text->len ? g_strdup(text->str + 1) : NULL;
 }

@@ -96,7 +96,7 @@ static bool keep_all(const char *root, GTree *binaries, StNotes *notes, GError *
 		else
 			return false;
 	}
-	st_notes_add(notes, "kept %zu binaries in %s", count, root);
+	st_notes_add(notes, "kept %zu %s in %s", count, count == 1 ? "binary" : "binaries", root);
 	return true;
 }
 

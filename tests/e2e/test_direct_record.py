@@ -99,8 +99,8 @@ def test_a_trigger_saves_the_calls_round_each_slow_one(programs, tmp_path):
     found = read_both_ways(tmp_path)
     assert sum(call.name == "request" and call.duration > 249e6 for call in found) == 2
     assert len(found) < 3 * 14000 and report(tmp_path)["gaps"] in (1, 2)
-    text = command("text", tmp_path, "--backtrace", "trigger").stdout
-    assert re.findall(r"#0 (\w+)", text) == ["request", "request"]
+    text = command(*re.search(r"`bt2-stacktrace (text .*)` shows each", told)[1].split()).stdout
+    assert re.findall(r"#0 (\w+)", text) == ["request", "request"] and text.count("\n") < 100
 
 
 def test_a_signal_to_record_saves_the_rings(programs, tmp_path):
@@ -111,7 +111,7 @@ def test_a_signal_to_record_saves_the_rings(programs, tmp_path):
         process.stdin.write("1 300000\n")
         process.stdout.readline()
         process.send_signal(signal.SIGUSR1)
-        assert "saved the rings" in process.stderr.readline()
+        assert "saved the rings on SIGUSR1 (save 1)" in process.stderr.readline()
         process.communicate("20000 0\n")
     first = read(tmp_path)[2]
     assert process.returncode == 0 and first.name == "request" and first.duration > 299e6
@@ -129,6 +129,13 @@ def test_a_wrong_option_is_refused_before_the_program_runs(tmp_path, options, co
     result = command("record", "-o", tmp_path / "trace", *options.split(), "--", "true",
                      check=False)
     assert result.returncode == 2 and complaint in result.stderr and not any(tmp_path.iterdir())
+
+
+def test_a_glob_on_a_stripped_program_names_that_cause(tmp_path):
+    program = build(tmp_path / "tasks", "tasks.c", "-s")
+    told = command("record", "-o", tmp_path / "trace", "--functions", "request", program, "serves",
+                   input="1 0\n").stderr
+    assert "`request` matches no function" in told and "its binary stripped" in told
 
 
 def test_lttng_events_fall_among_the_calls(programs):
@@ -155,8 +162,9 @@ def test_record_names_the_small_functions_that_made_it_slow(programs, tmp_path):
 
 def test_the_installed_command_keeps_binaries_and_records_waits(cli):
     program = build(cli.directory / "tasks", "tasks.c")
-    cli("record", "--hooks", "direct", "--keep-binaries", "--waits", program, "serves",
-        input="1 50000\n")
+    told = cli("record", "--hooks", "direct", "--keep-binaries", "--waits", program, "serves",
+               input="1 50000\n").stderr
+    assert "kept 1 binary in" in told
     program.unlink()
     (request,) = (row for row in json.loads(cli("report", "trace", "--format", "json").stdout)[
         "functions"] if row["name"] == "request")
