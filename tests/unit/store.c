@@ -163,11 +163,12 @@ static void collect(StConsumer *consumer, const StEvent *event)
 
 static void set_up(World *world, const void *seed)
 {
-	*world = (World){{collect},
-			 g_rand_new_with_seed(GPOINTER_TO_UINT(seed)),
-			 st_store_new(g_get_tmp_dir(), (StStoreUses){true, true}),
-			 .put = g_ptr_array_new_with_free_func((GDestroyNotify)kept_free),
-			 .swept = g_ptr_array_new_with_free_func(g_free)};
+	*world = (World){
+		{collect},
+		g_rand_new_with_seed(GPOINTER_TO_UINT(seed)),
+		st_store_new(g_get_tmp_dir(), (StStoreUses){GPOINTER_TO_UINT(seed) < 3, true}),
+		.put = g_ptr_array_new_with_free_func((GDestroyNotify)kept_free),
+		.swept = g_ptr_array_new_with_free_func(g_free)};
 	for (uint32_t i = 0; i < N_FUNCTIONS; i++)
 		world->functions[i].index = i;
 	for (uint32_t i = 0; i < N_TRACKS; i++)
@@ -306,12 +307,15 @@ static void test_a_missing_directory_is_an_error(void)
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
-	for (unsigned seed = 1; seed <= 2; seed++) {
+	/* The last store is not for seeks, which gives its plain events a quicker way in. */
+	for (unsigned seed = 1; seed <= 3; seed++) {
 		g_autofree char *replay = g_strdup_printf("/store/%u/replay", seed);
 		g_autofree char *seek = g_strdup_printf("/store/%u/seek", seed);
 		g_autofree char *sweep = g_strdup_printf("/store/%u/sweep", seed);
 		g_test_add(replay, World, GUINT_TO_POINTER(seed), set_up, test_replay, tear_down);
-		g_test_add(seek, World, GUINT_TO_POINTER(seed), set_up, test_seek, tear_down);
+		if (seed < 3)
+			g_test_add(seek, World, GUINT_TO_POINTER(seed), set_up, test_seek,
+				   tear_down);
 		g_test_add(sweep, World, GUINT_TO_POINTER(seed), set_up, test_sweep, tear_down);
 	}
 	g_test_add_func("/store/missing-directory", test_a_missing_directory_is_an_error);

@@ -213,7 +213,7 @@ static void act_on_function(Browser *browser, const StFunction *function, int ke
 			"It has no traced call here. Samples do not time calls; 4 lists them.");
 	if (page)
 		open_page(browser, page);
-	else
+	if (error)
 		say(browser, error->message);
 }
 

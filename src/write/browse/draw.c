@@ -109,7 +109,8 @@ static const StFunction *draw_rows(StScreen *screen, StPage *page, int top, int 
 	StPageLine selected = describe(page, page->selected, figures, text);
 	uint32_t max_levels = MAX(width - (int)figures->len, 0) / 2 / INDENT_SHARE + 2;
 	/* In steps, so that the rows do not move at every key. */
-	uint32_t stride = max_levels / 2, excess = selected.depth - MIN(selected.depth, max_levels);
+	uint32_t stride = MAX(max_levels / 2, 1),
+		 excess = selected.depth - MIN(selected.depth, max_levels);
 	uint32_t first_depth = (excess + stride - 1) / stride * stride;
 
 	for (int i = 0; i < (int)rows->len; i++) {

@@ -145,7 +145,7 @@ static inline void complete_exit(StCursor *cursor, uint32_t depth)
 	cursor->event.depth = depth;
 }
 
-static inline const StEvent *next_event(StCursor *cursor)
+static inline __attribute__((always_inline)) const StEvent *next_event(StCursor *cursor)
 {
 	StEvent *event = &cursor->event;
 	if (G_UNLIKELY(cursor->n_due)) {

@@ -168,7 +168,8 @@ void st_shelf_unpack_borrowed(StShelfReader *reader, StPosition *position, StEve
  * Reads the event at `position`, moves that past it, and returns its skip. The event lacks its
  * depth, and an exit also what its entry tells. What it borrows lasts until the next is read.
  */
-static inline uint64_t st_shelf_unpack(StShelfReader *reader, StPosition *position, StEvent *event)
+static inline __attribute__((always_inline)) uint64_t
+st_shelf_unpack(StShelfReader *reader, StPosition *position, StEvent *event)
 {
 	StPacked packed = *(StPacked *)st_shelf_take(reader, position, sizeof(packed));
 	uint64_t skip = 0;

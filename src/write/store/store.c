@@ -136,6 +136,34 @@ static inline void pack(StStore *store, StShelf *shelf, const StEvent *event, St
 	shelf->next_arrival = store->n_arrivals + 1;
 }
 
+/* Most events are a bare StPacked, or that and a skip. Returns false for any other. */
+static inline bool pack_bare(StStore *store, StShelf *shelf, const StEvent *event,
+			     StPackedForm form)
+{
+	bool is_entry = form == ST_PACKED_ENTER;
+	uint64_t elapsed_ns = (uint64_t)event->time_ns - shelf->end.last_ns;
+	uint64_t value = is_entry ? event->function->index : (uint64_t)event->self_ns;
+	uint64_t skip = store->uses.sweeps ? store->n_arrivals - shelf->next_arrival : 0;
+	if (G_UNLIKELY(elapsed_ns >> 32 | value >> ST_PACKED_VALUE_BITS | event->n_args |
+		       event->line | event->call_kind |
+		       (uint32_t)(event->cpu ^ shelf->end.last_cpu)) ||
+	    G_UNLIKELY(is_entry &&
+		       (value >= store->functions->len || !store->functions->pdata[value])))
+		return false;
+
+	size_t size = sizeof(StPacked) + (skip ? sizeof(skip) : 0);
+	StPacked *packed = st_tape_extend(&shelf->events, &store->scratch, size);
+	*packed = (StPacked){elapsed_ns, value, form, is_entry ? event->begin : event->end,
+			     .has_skip = skip != 0};
+	if (skip)
+		memcpy(packed + 1, &skip, sizeof(skip));
+	shelf->end.offset += size;
+	shelf->end.n_events++;
+	shelf->end.last_ns = event->time_ns;
+	shelf->next_arrival = store->n_arrivals + 1;
+	return true;
+}
+
 static uint64_t innermost_saved(const StShelfIndex *index)
 {
 	const GArray *saved = index->saved;
@@ -215,7 +243,7 @@ static StShelf *find_trackless_shelf(StStore *store, int64_t time_ns)
 	return store->trackless->pdata[low];
 }
 
-static inline void put_on_shelf(StStore *store, StShelf *shelf, const StEvent *event)
+G_GNUC_NO_INLINE static void put_on_shelf(StStore *store, StShelf *shelf, const StEvent *event)
 {
 	StPackedForm form = ST_PACKED_WHOLE;
 	switch (event->kind) {
@@ -258,7 +286,13 @@ bool st_store_put(StStore *store, const StEvent *event, GError **error)
 	} else {
 		shelf = find_trackless_shelf(store, event->time_ns);
 	}
-	put_on_shelf(store, shelf, event);
+	bool is_packed = false;
+	if (!shelf->index && event->kind == ST_EVENT_ENTER && !event->n_frames)
+		is_packed = pack_bare(store, shelf, event, ST_PACKED_ENTER);
+	else if (!shelf->index && event->kind == ST_EVENT_LEAVE)
+		is_packed = pack_bare(store, shelf, event, ST_PACKED_LEAVE);
+	if (!is_packed)
+		put_on_shelf(store, shelf, event);
 	store->n_arrivals++;
 	return G_LIKELY(!store->scratch.error) || st_store_check(store, error);
 }
