@@ -226,7 +226,7 @@ def test_it_is_a_sink_and_leaves_standard_input_to_the_trace(terminal, tmp_path)
     (tmp_path / "stacks").write_text("main;piped 5\n")
     graph = babeltrace_command(*component("source", "folded", inputs="-"),
                                *component("sink", "browse"))
-    # ncurses keeps caches for good, which would look like leaks if it were unloaded with the plugin.
+    # ncurses keeps caches for good, which would look like leaks once it is unloaded.
     terminal.start("env", f"LD_PRELOAD={terminal.preload} libncursesw.so.6", *graph,
                    before="cat stacks |")
     terminal.wait_for("5 5 piped")
