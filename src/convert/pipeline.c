@@ -85,11 +85,11 @@ int64_t st_pipeline_advance(StPipeline *pipeline, int64_t now_ns)
 }
 
 /* Wider than `begin` and `end`, so that a call across either shows whether it is long enough. */
-static StWindow find_window(StPipeline *pipeline)
+static StTimeWindow find_window(StPipeline *pipeline)
 {
 	if (!pipeline->select || !pipeline->run->has_events)
-		return (StWindow){INT64_MIN, INT64_MAX};
-	StWindow window = st_select_find_window(pipeline->select);
+		return (StTimeWindow){INT64_MIN, INT64_MAX};
+	StTimeWindow window = st_select_find_window(pipeline->select);
 	if (window.begin_ns > INT64_MIN)
 		window.begin_ns = st_time_clamp(window.begin_ns) - pipeline->min_ns;
 	if (window.end_ns < INT64_MAX)

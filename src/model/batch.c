@@ -78,9 +78,9 @@ static const StRecord *keep(StArena *arena, const StRecord *given)
 	return record;
 }
 
-static void put(StRecorder *recorder, const StRecord *record)
+static void put(StCollector *collector, const StRecord *record)
 {
-	StBatch *batch = (StBatch *)recorder;
+	StBatch *batch = (StBatch *)collector;
 	StCompactRecord *compact = st_batch_add(batch);
 	*compact = (StCompactRecord){record->time_ns, record->kind, .feed = batch->feed};
 	if (!can_be_compact(record)) {

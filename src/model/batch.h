@@ -34,8 +34,8 @@ typedef struct {
 } StCompactRecord;
 
 typedef struct {
-	StRecorder recorder; /* Takes any record. */
-	uint32_t feed;	     /* Of the records that `recorder` takes. */
+	StCollector collector; /* Takes any record. */
+	uint32_t feed;	       /* Of the records that `collector` takes. */
 	StCompactRecord *records;
 	size_t count, capacity;
 	StArena arena;

@@ -34,13 +34,13 @@ const char *const st_time_unit_names[ST_TIME_UNITS] = {
 	[ST_TIME_RECORDS] = "records",
 };
 
-void st_record_incomplete(StRecorder *recorder, int64_t time_ns, const char *format, ...)
+void st_record_incomplete(StCollector *collector, int64_t time_ns, const char *format, ...)
 {
 	va_list args;
 	va_start(args, format);
 	g_autofree char *sentence = g_strdup_vprintf(format, args);
 	va_end(args);
-	st_record_put(recorder, &(StRecord){ST_RECORD(ST_RECORD_INCOMPLETE, time_ns, ST_ID_NONE,
-						      ST_ID_NONE, ST_ID_NONE),
-					    .name = sentence});
+	st_record_put(collector, &(StRecord){ST_RECORD(ST_RECORD_INCOMPLETE, time_ns, ST_ID_NONE,
+						       ST_ID_NONE, ST_ID_NONE),
+					     .name = sentence});
 }

@@ -229,16 +229,16 @@ extern const char *const st_branch_names[ST_BRANCH_KINDS];
 extern const char *const st_time_unit_names[ST_TIME_UNITS];
 
 /* Takes records, one by one: a batch, or a reader's own step on the way to one. */
-typedef struct StRecorder StRecorder;
-struct StRecorder {
-	void (*put)(StRecorder *recorder, const StRecord *record);
+typedef struct StCollector StCollector;
+struct StCollector {
+	void (*put)(StCollector *collector, const StRecord *record);
 };
 
-static inline void st_record_put(StRecorder *recorder, const StRecord *record)
+static inline void st_record_put(StCollector *collector, const StRecord *record)
 {
-	recorder->put(recorder, record);
+	collector->put(collector, record);
 }
 
 /* Says what the recording lacks, in a sentence without its capital and full stop. */
-void st_record_incomplete(StRecorder *recorder, int64_t time_ns, const char *format, ...)
+void st_record_incomplete(StCollector *collector, int64_t time_ns, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);

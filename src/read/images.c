@@ -154,13 +154,13 @@ bool st_images_is_empty(const StImages *images)
 	return !images->maps->len && !images->dumps->len;
 }
 
-void st_images_put_maps(const StImages *images, StRecorder *recorder, int64_t time_ns)
+void st_images_put_maps(const StImages *images, StCollector *collector, int64_t time_ns)
 {
 	for (size_t i = 0; i < images->maps->len; i++) {
 		StRecord record = {
 			ST_RECORD(ST_RECORD_MAP, time_ns, ST_ID_NONE, ST_ID_NONE, ST_ID_NONE),
 			.map = g_array_index(images->maps, StMap, i)};
-		st_record_put(recorder, &record);
+		st_record_put(collector, &record);
 	}
 }
 

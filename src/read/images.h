@@ -25,7 +25,7 @@ bool st_images_add_dump(StImages *images, const char *path, uint64_t address, ui
 bool st_images_is_empty(const StImages *images);
 
 /* A MAP record, for all processes, of each ELF file. */
-void st_images_put_maps(const StImages *images, StRecorder *recorder, int64_t time_ns);
+void st_images_put_maps(const StImages *images, StCollector *collector, int64_t time_ns);
 /* The ELF files alone. */
 StSpace *st_images_borrow_space(StImages *images);
 /* The bytes from `address` to the end of its segment or dump; NULL where there are none. */

@@ -101,7 +101,7 @@ void st_lines_skip_cut_start(StLines *lines)
 	st_lines_lack(lines, 1, "it begins in the middle of that line");
 }
 
-StReadStatus st_lines_end(StLines *lines, int64_t time_ns, StRecorder *recorder, GError **error)
+StReadStatus st_lines_end(StLines *lines, int64_t time_ns, StCollector *collector, GError **error)
 {
 	if (!st_input_check(lines->input, error))
 		return ST_READ_ERROR;
@@ -117,7 +117,7 @@ StReadStatus st_lines_end(StLines *lines, int64_t time_ns, StRecorder *recorder,
 	if (st_lines_is_cut(lines) && lines->last_skipped == last && !lines->ends_in_prompt)
 		st_lines_lack(lines, last, "it ends in the middle of that line");
 	if (lines->lack)
-		st_record_incomplete(recorder, time_ns,
+		st_record_incomplete(collector, time_ns,
 				     "%s is cut or damaged at line %" PRIu64 ": %s",
 				     st_text_basename(name), lines->lack_line, lines->lack);
 	if (lines->skipped == 1)

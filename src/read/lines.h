@@ -62,4 +62,4 @@ void st_lines_lack(StLines *lines, uint64_t number, const char *how);
  * puts what the text lacks: a last line that was cut and skipped counts as such. A read error, or
  * no used line, is an error.
  */
-StReadStatus st_lines_end(StLines *lines, int64_t time_ns, StRecorder *recorder, GError **error);
+StReadStatus st_lines_end(StLines *lines, int64_t time_ns, StCollector *collector, GError **error);

@@ -40,7 +40,7 @@ struct StSched {
 	size_t losing_cpus;
 	bool has_switches, has_half_switches, has_waking, has_pids;
 	uint64_t unsure_wakes;
-	StRecorder *recorder;
+	StCollector *collector;
 };
 
 const char *const st_sched_kind_names[ST_SCHED_KINDS] = {
@@ -137,7 +137,7 @@ static void put(StSched *sched, const Thread *thread, StRecord *record)
 	record->tid = thread->tid;
 	record->cpu = thread->cpu;
 	if (thread->pid >= 0 || !sched->has_pids)
-		st_record_put(sched->recorder, record);
+		st_record_put(sched->collector, record);
 }
 
 static void put_state(StSched *sched, const Thread *thread)
@@ -196,9 +196,9 @@ static void begin_loss(StSched *sched, Cpu *cpu, int64_t from_ns)
 }
 
 /* Begins the losses that lie before an event, and returns that event's CPU, if it is known. */
-static Cpu *arrive(StSched *sched, int64_t time_ns, int64_t number, StRecorder *recorder)
+static Cpu *arrive(StSched *sched, int64_t time_ns, int64_t number, StCollector *collector)
 {
-	sched->recorder = recorder;
+	sched->collector = collector;
 	for (; sched->losses.count && sched->losses.entries->time_ns < time_ns;
 	     st_heap_remove_first(&sched->losses))
 		begin_loss(sched, sched->losses.entries->item, sched->losses.entries->time_ns);
@@ -262,11 +262,11 @@ static void find_running(StSched *sched, Thread *thread, int64_t time_ns, int64_
 }
 
 void st_sched_see(StSched *sched, int64_t time_ns, int64_t cpu, StSchedThread given,
-		  StRecorder *recorder)
+		  StCollector *collector)
 {
 	if (!sched->has_switches)
 		return;
-	arrive(sched, time_ns, cpu, recorder);
+	arrive(sched, time_ns, cpu, collector);
 	Thread *thread = find_thread(sched, &given, time_ns);
 	if (!thread)
 		return;
@@ -344,9 +344,9 @@ static void put_wake(StSched *sched, const StSchedEvent *event)
 			.waker_tid = waker.tid});
 }
 
-void st_sched_put(StSched *sched, const StSchedEvent *event, StRecorder *recorder)
+void st_sched_put(StSched *sched, const StSchedEvent *event, StCollector *collector)
 {
-	Cpu *cpu = arrive(sched, event->time_ns, event->cpu, recorder);
+	Cpu *cpu = arrive(sched, event->time_ns, event->cpu, collector);
 	sched->has_pids |= event->from.pid >= 0;
 	switch (event->kind) {
 	case ST_SCHED_SWITCH:
@@ -354,7 +354,7 @@ void st_sched_put(StSched *sched, const StSchedEvent *event, StRecorder *recorde
 		break;
 	case ST_SCHED_WAKING:
 	case ST_SCHED_WAKEUP:
-		st_sched_see(sched, event->time_ns, event->cpu, event->from, recorder);
+		st_sched_see(sched, event->time_ns, event->cpu, event->from, collector);
 		put_wake(sched, event);
 		break;
 	}

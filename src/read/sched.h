@@ -56,12 +56,12 @@ typedef struct StSched StSched;
 StSched *st_sched_new(void);
 void st_sched_free(StSched *sched);
 
-void st_sched_put(StSched *sched, const StSchedEvent *event, StRecorder *recorder);
+void st_sched_put(StSched *sched, const StSchedEvent *event, StCollector *collector);
 /* Says that switches were recorded, before the first comes. Until then, nothing counts as seen. */
 void st_sched_expect_switches(StSched *sched);
 /* Any other event shows that its thread is running, and that its CPU loses no events now. */
 void st_sched_see(StSched *sched, int64_t time_ns, int64_t cpu, StSchedThread given,
-		  StRecorder *recorder);
+		  StCollector *collector);
 /* For a thread that exits with no last switch. */
 void st_sched_forget(StSched *sched, int64_t tid);
 /*

@@ -266,11 +266,11 @@ static void begin(Select *select)
 	select->has_begun = true;
 }
 
-StWindow st_select_find_window(StStage *stage)
+StTimeWindow st_select_find_window(StStage *stage)
 {
 	Select *select = (Select *)stage;
 	begin(select);
-	return (StWindow){select->criteria.begin_ns, select->criteria.end_ns};
+	return (StTimeWindow){select->criteria.begin_ns, select->criteria.end_ns};
 }
 
 static void put(StConsumer *consumer, const StEvent *given)

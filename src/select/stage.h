@@ -39,7 +39,7 @@ StStage *st_select_new(const StParams *params, StNotes *notes, const StRun *run,
 
 typedef struct {
 	int64_t begin_ns, end_ns; /* INT64_MIN and INT64_MAX where there is no limit. */
-} StWindow;
+} StTimeWindow;
 
 /* The times of `begin` and `end`, once the run has had its first event. */
-StWindow st_select_find_window(StStage *select);
+StTimeWindow st_select_find_window(StStage *select);

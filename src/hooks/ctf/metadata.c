@@ -46,7 +46,7 @@ static const char stream_text[] =
 	"\t} align(8);\n"
 	"};\n";
 
-void st_ctf_metadata_add_head(StLine *text, const StCtfState *state)
+void st_ctf_metadata_add_head(StFixedText *text, const StCtfState *state)
 {
 	st_line_add(text, ST_CTF_SIGNATURE);
 	st_line_add_number(text, ST_CTF_VERSION, 0);
@@ -86,7 +86,7 @@ static const char *type_name(StCtfType type)
 }
 
 /* Readers drop a name's first underscore, which keeps it apart from the language's own words. */
-void st_ctf_metadata_add_class(StLine *text, unsigned id, StCtfEvent base, const char *more)
+void st_ctf_metadata_add_class(StFixedText *text, unsigned id, StCtfEvent base, const char *more)
 {
 	const StCtfClass *class = &st_ctf_classes[base];
 	st_line_add(text, "\nevent {\n\tname = \"stacktrace:");
@@ -110,7 +110,7 @@ void st_ctf_metadata_add_class(StLine *text, unsigned id, StCtfEvent base, const
 	st_line_add(text, " };\n};\n");
 }
 
-void st_ctf_metadata_add_rest(StLine *text, const StCtfOptions *options)
+void st_ctf_metadata_add_rest(StFixedText *text, const StCtfOptions *options)
 {
 	st_line_add(text, "env {\n\ttracer_name = \"bt2-stacktrace\";\n\tstacktrace_format = 1;\n"
 			  "\tstacktrace_content = \"records\";\n\tstacktrace_time_unit = \"");

@@ -80,7 +80,7 @@ void st_system_read(const char *path, char *text, size_t bytes)
 
 bool st_system_absolute_path(const char *path, char *result, size_t bytes)
 {
-	StLine line = {result, result + bytes};
+	StFixedText line = {result, result + bytes};
 	if (*path != '/') {
 		long length = syscall(SYS_getcwd, result, bytes);
 		if (length <= 0)
@@ -102,14 +102,14 @@ bool st_system_allows_size(uint64_t bytes)
 	return false;
 }
 
-void st_line_add(StLine *line, const char *text)
+void st_line_add(StFixedText *line, const char *text)
 {
 	while (*text && line->at + 1 < line->end)
 		*line->at++ = *text++;
 	*line->at = '\0';
 }
 
-void st_line_add_number(StLine *line, uint64_t number, int width)
+void st_line_add_number(StFixedText *line, uint64_t number, int width)
 {
 	char digits[24] = "";
 	char *last = digits + sizeof digits - 1, *first = last;

@@ -46,10 +46,10 @@ bool st_system_allows_size(uint64_t bytes);
 /* A string that is being built in a buffer. What does not fit is left out. */
 typedef struct {
 	char *at, *end;
-} StLine;
+} StFixedText;
 
-#define ST_LINE(buffer) ((StLine){(buffer), (buffer) + sizeof(buffer)})
+#define ST_LINE(buffer) ((StFixedText){(buffer), (buffer) + sizeof(buffer)})
 
-void st_line_add(StLine *line, const char *text);
+void st_line_add(StFixedText *line, const char *text);
 /* In decimal, after enough spaces to fill `width`. */
-void st_line_add_number(StLine *line, uint64_t number, int width);
+void st_line_add_number(StFixedText *line, uint64_t number, int width);

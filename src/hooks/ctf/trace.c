@@ -134,7 +134,7 @@ static bool create(int folder, StCtfState *state, const StCtfOptions *options)
 	if (!buffer)
 		return false;
 	start_clock(state, options);
-	StLine text = {buffer, buffer + METADATA_BYTES};
+	StFixedText text = {buffer, buffer + METADATA_BYTES};
 	st_ctf_metadata_add_head(&text, state);
 	st_ctf_metadata_add_rest(&text, options);
 	bool is_made = publish(folder, "metadata", buffer, text.at - buffer) &&
@@ -231,7 +231,7 @@ int st_ctf_trace_open_file(const StCtfTrace *trace, const char *name, int flags)
 static void write_clock(const StCtfTrace *trace)
 {
 	char head[256];
-	StLine text = ST_LINE(head);
+	StFixedText text = ST_LINE(head);
 	st_ctf_metadata_add_head(&text, trace->state);
 	ST_DESCRIPTOR file = st_ctf_trace_open_file(trace, "metadata", O_WRONLY);
 	if (file >= 0 && st_system_allows_size(sizeof head))

@@ -25,7 +25,7 @@
 static int open_file(const StCtfTrace *trace, uint32_t stream, uint32_t part, int flags)
 {
 	char name[32];
-	StLine line = ST_LINE(name);
+	StFixedText line = ST_LINE(name);
 	st_line_add(&line, ST_CTF_STREAM_PREFIX);
 	st_line_add_number(&line, stream, 0);
 	if (part) {

@@ -82,7 +82,7 @@ static inline void st_answer_name(const struct stat *binary, char name[ST_ANSWER
 {
 	const uint64_t parts[] = {binary->st_dev, binary->st_ino, binary->st_mtim.tv_sec,
 				  binary->st_mtim.tv_nsec};
-	StLine line = {name, name + ST_ANSWER_NAME_BYTES};
+	StFixedText line = {name, name + ST_ANSWER_NAME_BYTES};
 	st_line_add(&line, ".answer");
 	for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
 		st_line_add(&line, "-");

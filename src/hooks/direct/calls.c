@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
-#define FIRST_FRAMES (4096 / sizeof(StFrame))
+#define FIRST_FRAMES (4096 / sizeof(StHookFrame))
 #define FULL_ENTRY_BYTES 25
 #define FULL_EXIT_BYTES 17
 
@@ -15,7 +15,7 @@ static size_t capacity(const StCalls *calls)
 static bool resize(StCalls *calls, size_t count)
 {
 	ST_SHIELDED;
-	StFrame *frames = st_system_map(-1, 0, count * sizeof *frames, PROT_READ | PROT_WRITE);
+	StHookFrame *frames = st_system_map(-1, 0, count * sizeof *frames, PROT_READ | PROT_WRITE);
 	if (!frames)
 		return false;
 	size_t depth = calls->top - calls->bottom;
@@ -34,8 +34,8 @@ bool st_calls_init(StCalls *calls, uintptr_t id)
 	*calls = (StCalls){.id = id};
 	if (!resize(calls, FIRST_FRAMES))
 		return false;
-	*calls->bottom = (StFrame){.address = UINTPTR_MAX,
-				   .flags = st_process.settings.needs_root ? 0 : ST_IS_ROOT};
+	*calls->bottom = (StHookFrame){.address = UINTPTR_MAX,
+				       .flags = st_process.settings.needs_root ? 0 : ST_IS_ROOT};
 	return true;
 }
 
@@ -54,7 +54,7 @@ void st_calls_copy(StCalls *calls, const StCalls *original)
 
 void st_calls_clear(StCalls *calls)
 {
-	st_system_unmap(calls->bottom, capacity(calls) * sizeof(StFrame));
+	st_system_unmap(calls->bottom, capacity(calls) * sizeof(StHookFrame));
 	*calls = (StCalls){0};
 }
 
@@ -66,7 +66,7 @@ static bool list(StLane *lane, StCalls *calls, uint64_t time)
 	calls->listed_epoch = stream->epoch;
 	size_t count = calls->top->depth - calls->bottom->depth, bytes = 12 + 8 * count;
 	if (bytes > st_ctf_max_event_bytes(stream)) {
-		for (StFrame *frame = calls->top; frame > calls->bottom; frame--)
+		for (StHookFrame *frame = calls->top; frame > calls->bottom; frame--)
 			frame->flags |= ST_FRAME_UNLISTED;
 		return false;
 	}
@@ -74,7 +74,7 @@ static bool list(StLane *lane, StCalls *calls, uint64_t time)
 	if (!at)
 		return false;
 	at = st_ctf_add(st_ctf_add(at, calls->id, 8), count, 4);
-	for (const StFrame *frame = calls->top; frame > calls->bottom; frame--)
+	for (const StHookFrame *frame = calls->top; frame > calls->bottom; frame--)
 		if (frame->flags & ST_FRAME_KEPT)
 			at = st_ctf_add(at, frame->function, 8);
 	st_ctf_commit(stream, at, time);
@@ -108,7 +108,7 @@ void st_calls_restate(StCtfStream *stream)
 		list_coroutine(lane, stream->last);
 }
 
-static const StPlan *find_plan(const StFrame *frame, StPlanKind kind, const StValues *values)
+static const StPlan *find_plan(const StHookFrame *frame, StPlanKind kind, const StValues *values)
 {
 	if (!values || !(frame->flags & ST_HAS_VALUES))
 		return NULL;
@@ -117,8 +117,8 @@ static const StPlan *find_plan(const StFrame *frame, StPlanKind kind, const StVa
 }
 
 /* Writes the entry of `frame`, and returns its end or NULL. */
-static uint8_t *write_entry(StLane *lane, const StFrame *frame, StEnd begin, const StValues *values,
-			    uint64_t time)
+static uint8_t *write_entry(StLane *lane, const StHookFrame *frame, StEnd begin,
+			    const StValues *values, uint64_t time)
 {
 	/* An inlined function reports its host's return address. */
 	bool is_inlined = frame->address && frame->address == frame[-1].address;
@@ -164,7 +164,7 @@ static void push(StLane *lane, const StHookCall *call, uintptr_t address, unsign
 		 StEnd begin, const StValues *values, uint64_t time)
 {
 	StCalls *calls = lane->calls;
-	StFrame *frame = st_calls_prepare(calls->top, call, address, verdict);
+	StHookFrame *frame = st_calls_prepare(calls->top, call, address, verdict);
 	frame->start = time;
 	frame->entry_end = NULL;
 	uint8_t *end =
@@ -190,7 +190,7 @@ static void pull_trigger(StLane *lane, uint64_t time)
 static void pop(StLane *lane, StEnd how, const StValues *values, uint64_t time)
 {
 	StCalls *calls = lane->calls;
-	StFrame *top = calls->top;
+	StHookFrame *top = calls->top;
 	if (top->flags & ST_IS_TRIGGER && time > top->start &&
 	    time - top->start >= st_process.trigger_ticks)
 		pull_trigger(lane, time);
@@ -208,7 +208,7 @@ static void pop(StLane *lane, StEnd how, const StValues *values, uint64_t time)
 		st_ctf_stream_look_ahead(&lane->stream);
 }
 
-static void unwind(StLane *lane, const StFrame *survivor, uint64_t time)
+static void unwind(StLane *lane, const StHookFrame *survivor, uint64_t time)
 {
 	while (lane->calls->top > survivor)
 		pop(lane, ST_END_UNWOUND, NULL, time);
@@ -223,7 +223,7 @@ static uint64_t begin_events(StLane *lane)
 }
 
 /* Stacks grow down, and a call on a signal stack has the address 0. */
-static StFrame *skip_deeper(StFrame *frame, uintptr_t address)
+static StHookFrame *skip_deeper(StHookFrame *frame, uintptr_t address)
 {
 	while (frame->address < address)
 		frame--;
@@ -231,7 +231,7 @@ static StFrame *skip_deeper(StFrame *frame, uintptr_t address)
 }
 
 /* The innermost call that is still open when `call` begins. */
-static const StFrame *find_caller(StFrame *top, const StHookCall *call, uintptr_t address)
+static const StHookFrame *find_caller(StHookFrame *top, const StHookCall *call, uintptr_t address)
 {
 	top = skip_deeper(top, address);
 	while (address && top->address == address && !st_calls_is_inlined(top, call))
@@ -262,11 +262,12 @@ void st_calls_enter(StLane *lane, const StHookCall *call, uintptr_t address, con
 	push(lane, call, address, verdict, ST_END_SEEN, values, time);
 }
 
-static const StFrame *find_ended(const StCalls *calls, const StHookCall *call, uintptr_t address)
+static const StHookFrame *find_ended(const StCalls *calls, const StHookCall *call,
+				     uintptr_t address)
 {
 	uintptr_t function = call->function;
-	const StFrame *alive = skip_deeper(calls->top, address);
-	for (const StFrame *frame = alive; frame > calls->bottom; frame--) {
+	const StHookFrame *alive = skip_deeper(calls->top, address);
+	for (const StHookFrame *frame = alive; frame > calls->bottom; frame--) {
 		if (address && frame->address != address)
 			break;
 		if (function ? frame->function == function : frame->sp == call->sp)
@@ -284,7 +285,7 @@ void st_calls_leave(StLane *lane, const StHookCall *call, uintptr_t address, StE
 		    const StValues *values)
 {
 	StCalls *calls = lane->calls;
-	const StFrame *ended = find_ended(calls, call, address);
+	const StHookFrame *ended = find_ended(calls, call, address);
 	unsigned verdict = 0;
 	if (!ended && (!call->function || !prepare_entry(lane, call->function, &verdict)))
 		return;
@@ -300,10 +301,10 @@ void st_calls_leave(StLane *lane, const StHookCall *call, uintptr_t address, StE
  * clang runs no exit hooks for an exception. Only debug information tells which of the calls that
  * are inlined in the catching frame it has ended, so the reader gets to decide.
  */
-static void leave_inlined_to_reader(StLane *lane, const StFrame *host, uintptr_t site,
+static void leave_inlined_to_reader(StLane *lane, const StHookFrame *host, uintptr_t site,
 				    uint64_t time)
 {
-	StFrame *top = lane->calls->top;
+	StHookFrame *top = lane->calls->top;
 	if (top->depth == host->depth || !(host->flags & ST_FRAME_KEPT))
 		return;
 	bool ends_with_entry = st_process.min_ticks && top->entry_end == lane->stream.at;
@@ -316,7 +317,7 @@ static void leave_inlined_to_reader(StLane *lane, const StFrame *host, uintptr_t
 void st_calls_land(StLane *lane, uintptr_t sp, uintptr_t site, bool is_catch)
 {
 	uint64_t time = begin_events(lane);
-	const StFrame *top = skip_deeper(lane->calls->top, sp + 1), *host = top;
+	const StHookFrame *top = skip_deeper(lane->calls->top, sp + 1), *host = top;
 	while (host > lane->calls->bottom && host[-1].address == top->address)
 		host--;
 	/* A function that calls setjmp() is never inlined. */

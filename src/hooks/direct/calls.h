@@ -32,14 +32,14 @@ typedef struct {
 	uint8_t *entry, *entry_end;
 	uint64_t time_before;
 	uint32_t epoch;
-} StFrame;
+} StHookFrame;
 
 typedef struct {
-	StFrame *top;
-	StFrame *next_top; /* What `top` becomes with the event that is being written. */
-	StFrame *limit;	   /* The last frame that there is room for. */
-	StFrame *bottom;   /* It stands for no call, and has the highest address. */
-	uintptr_t id;	   /* The coroutine's, or 0. */
+	StHookFrame *top;
+	StHookFrame *next_top; /* What `top` becomes with the event that is being written. */
+	StHookFrame *limit;    /* The last frame that there is room for. */
+	StHookFrame *bottom;   /* It stands for no call, and has the highest address. */
+	uintptr_t id;	       /* The coroutine's, or 0. */
 	const struct StLane *listed_by; /* The stream that last listed these calls, and when. */
 	uint32_t listed_epoch;
 } StCalls;
@@ -69,7 +69,7 @@ typedef enum { ST_END_SEEN, ST_END_INFERRED, ST_END_UNWOUND, ST_END_TAIL_CALL } 
 #define ST_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 /* Whether a hook in the machine frame of `top` is of a call inlined in it, with all of it alive. */
-static inline bool st_calls_is_inlined(const StFrame *top, const StHookCall *call)
+static inline bool st_calls_is_inlined(const StHookFrame *top, const StHookCall *call)
 {
 	if (!call->hook_site || top->call_site != call->call_site)
 		return false;
@@ -86,8 +86,8 @@ static inline bool st_calls_is_inlined(const StFrame *top, const StHookCall *cal
 }
 
 /* Fills the frame above `top`, and decides whether the selection keeps the call. */
-static inline StFrame *st_calls_prepare(StFrame *top, const StHookCall *call, uintptr_t address,
-					unsigned verdict)
+static inline StHookFrame *st_calls_prepare(StHookFrame *top, const StHookCall *call,
+					    uintptr_t address, unsigned verdict)
 {
 	unsigned flags = verdict | (top->flags & ST_FRAME_INHERITED);
 	uint32_t depth = top->depth;
@@ -96,7 +96,7 @@ static inline StFrame *st_calls_prepare(StFrame *top, const StHookCall *call, ui
 		flags |= ST_FRAME_KEPT;
 		depth++;
 	}
-	StFrame *frame = top + 1;
+	StHookFrame *frame = top + 1;
 	frame->function = call->function;
 	frame->address = address;
 	frame->call_site = call->call_site;
@@ -108,7 +108,7 @@ static inline StFrame *st_calls_prepare(StFrame *top, const StHookCall *call, ui
 }
 
 /* Changes the top with no event. */
-static inline void st_calls_move(StCalls *calls, StFrame *top)
+static inline void st_calls_move(StCalls *calls, StHookFrame *top)
 {
 	ST_FENCE();
 	calls->next_top = top;
@@ -120,7 +120,7 @@ static inline void st_calls_move(StCalls *calls, StFrame *top)
  * Changes the top and the end of the stream as one. If a handler jumps out from the middle of this,
  * the stream's published end tells which top goes with it.
  */
-static inline void st_calls_publish(StLane *lane, StCalls *calls, StFrame *top, uint8_t *end,
+static inline void st_calls_publish(StLane *lane, StCalls *calls, StHookFrame *top, uint8_t *end,
 				    uint64_t last)
 {
 	lane->next_end = end;
@@ -131,7 +131,7 @@ static inline void st_calls_publish(StLane *lane, StCalls *calls, StFrame *top, 
 }
 
 /* Notes where an entry lies that is about to be published. */
-static inline void st_calls_note_entry(const StLane *lane, StFrame *frame, uint8_t *end,
+static inline void st_calls_note_entry(const StLane *lane, StHookFrame *frame, uint8_t *end,
 				       uint64_t time)
 {
 	frame->start = time;
@@ -144,7 +144,7 @@ static inline void st_calls_note_entry(const StLane *lane, StFrame *frame, uint8
 /* Ends the top call by erasing its entry, if it was short and nothing was written since. */
 static inline bool st_calls_take_back(StLane *lane, StCalls *calls, uint64_t time)
 {
-	StFrame *top = calls->top;
+	StHookFrame *top = calls->top;
 	if (time - top->start >= st_process.min_ticks || top->entry_end != lane->stream.at ||
 	    top->epoch != lane->stream.epoch || !lane->stream.end)
 		return false;

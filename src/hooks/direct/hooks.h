@@ -27,7 +27,7 @@ ST_ALWAYS_INLINE uint64_t st_fast_now(void)
 }
 
 /* Finds the plan for a frame's event, or that it has none. Returns false if it cannot tell. */
-ST_ALWAYS_INLINE bool st_fast_find_plan(const StFrame *frame, StPlanKind kind,
+ST_ALWAYS_INLINE bool st_fast_find_plan(const StHookFrame *frame, StPlanKind kind,
 					const StValues *values, const StPlan **plan)
 {
 	*plan = NULL;
@@ -52,7 +52,7 @@ ST_ALWAYS_INLINE bool st_fast_push(StLane *lane, const StHookCall *call, uintptr
 				   const StValues *values)
 {
 	StCalls *calls = &st_thread.calls;
-	StFrame *top = calls->top;
+	StHookFrame *top = calls->top;
 	uintptr_t site = call->call_site;
 	if (address >= top->address) {
 		if (ST_UNLIKELY(address > top->address || !st_calls_is_inlined(top, call)))
@@ -63,7 +63,7 @@ ST_ALWAYS_INLINE bool st_fast_push(StLane *lane, const StHookCall *call, uintptr
 	if (ST_UNLIKELY(!verdict || verdict & ST_IS_TRIGGER || top == calls->limit ||
 			(call->function | site) >> 48))
 		return false;
-	StFrame *frame = st_calls_prepare(top, call, address, verdict);
+	StHookFrame *frame = st_calls_prepare(top, call, address, verdict);
 	if (!(frame->flags & ST_FRAME_KEPT)) {
 		st_calls_move(calls, frame);
 		return true;
@@ -88,7 +88,7 @@ ST_ALWAYS_INLINE bool st_fast_push(StLane *lane, const StHookCall *call, uintptr
 ST_ALWAYS_INLINE bool st_fast_pop(StLane *lane, StEnd how, const StValues *values)
 {
 	StCalls *calls = &st_thread.calls;
-	StFrame *top = calls->top;
+	StHookFrame *top = calls->top;
 	if (ST_UNLIKELY(top->flags & (ST_IS_TRIGGER | ST_FRAME_UNLISTED)))
 		return false;
 	if (!(top->flags & ST_FRAME_KEPT)) {
@@ -143,7 +143,7 @@ ST_ALWAYS_INLINE bool st_try_leave(const StHookCall *call, uintptr_t address, St
 	StLane *lane = st_fast_take_lane(call->sp);
 	if (!lane)
 		return false;
-	const StFrame *top = st_thread.calls.top;
+	const StHookFrame *top = st_thread.calls.top;
 	bool ends_top = (!call->function || top->function == call->function) &&
 			(address ? top->address == address : top->sp == call->sp);
 	return st_fast_give_back(lane,

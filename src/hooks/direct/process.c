@@ -11,7 +11,7 @@
 #include "hooks/direct/lanes.h"
 #include "hooks/direct/threads.h"
 
-StProcess st_process;
+StHookProcess st_process;
 
 void *st_process_map_unforked(size_t bytes)
 {

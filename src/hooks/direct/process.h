@@ -30,9 +30,9 @@ typedef struct {
 	StUnforked *own;
 	StSettings settings;
 	StCtfTrace trace;
-} StProcess;
+} StHookProcess;
 
-extern ST_HIDDEN StProcess st_process;
+extern ST_HIDDEN StHookProcess st_process;
 
 /* Reads the settings the first time, and notices a fork. Returns false if recording is off. */
 bool st_process_know(void);

@@ -49,7 +49,7 @@ static bool read_number(const char *name, const Unit *units, const char *wanted,
 	return false;
 }
 
-static void describe(StLine *line, const char *option, const char *variable)
+static void describe(StFixedText *line, const char *option, const char *variable)
 {
 	if (!get(variable))
 		return;
@@ -81,7 +81,7 @@ bool st_settings_read(StSettings *settings)
 	settings->needs_root = get(ST_VARIABLE_NEEDS_ROOT);
 	settings->has_marks = get(ST_VARIABLE_MARKS);
 
-	StLine filter = ST_LINE(settings->filter);
+	StFixedText filter = ST_LINE(settings->filter);
 	describe(&filter, "--max-depth ", ST_VARIABLE_MAX_DEPTH);
 	describe(&filter, *settings->filter ? " --min-duration " : "--min-duration ",
 		 ST_VARIABLE_MIN_DURATION);

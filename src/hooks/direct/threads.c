@@ -11,7 +11,7 @@
 #define MAX_NESTING 8
 
 StLane st_no_lane;
-_Thread_local StThread st_thread = {&st_no_lane};
+_Thread_local StHookThread st_thread = {&st_no_lane};
 
 static pthread_key_t exit_key;
 
@@ -37,14 +37,14 @@ void st_thread_rename(int32_t tid, const char *name)
 }
 
 /* A forked child keeps its parent's open calls, and nothing else. */
-static bool know_thread(StThread *thread)
+static bool know_thread(StHookThread *thread)
 {
 	if (!st_process_know())
 		return false;
 	if (thread->generation != st_process.generation) {
 		ST_SHIELDED;
-		*thread = (StThread){&st_no_lane, thread->calls,
-				     .generation = st_process.generation, .tid = gettid()};
+		*thread = (StHookThread){&st_no_lane, thread->calls,
+					 .generation = st_process.generation, .tid = gettid()};
 		if (thread->calls.bottom)
 			st_calls_copy(&thread->calls, &thread->calls);
 	}
@@ -52,7 +52,7 @@ static bool know_thread(StThread *thread)
 }
 
 /* Locked. */
-static void dismiss_guests(StThread *thread)
+static void dismiss_guests(StHookThread *thread)
 {
 	while (thread->guests) {
 		StLane *guest = thread->guests;
@@ -64,7 +64,7 @@ static void dismiss_guests(StThread *thread)
 static void end_thread(void *unused)
 {
 	(void)unused;
-	StThread *thread = &st_thread;
+	StHookThread *thread = &st_thread;
 	/* Other destructors may have hooks, so this one asks to run again, after them. */
 	if (!know_thread(thread) || !thread->lane ||
 	    (++thread->destructor_rounds < PTHREAD_DESTRUCTOR_ITERATIONS &&
@@ -88,7 +88,7 @@ void st_threads_configure(void)
 
 void st_threads_finish(void)
 {
-	StThread *thread = &st_thread;
+	StHookThread *thread = &st_thread;
 	if (thread->generation == st_process.generation && thread->lane &&
 	    thread->tid == gettid()) {
 		note_name(st_process.pid, thread->tid, thread->name);
@@ -98,7 +98,7 @@ void st_threads_finish(void)
 		st_lane_trim(lane);
 }
 
-static StLane *begin_thread(StThread *thread)
+static StLane *begin_thread(StHookThread *thread)
 {
 	ST_LOCKED;
 	if (thread->lane || !st_process_start() ||
@@ -112,7 +112,7 @@ static StLane *begin_thread(StThread *thread)
 	return thread->lane;
 }
 
-static StLane *find_guest(const StThread *thread, int32_t tid)
+static StLane *find_guest(const StHookThread *thread, int32_t tid)
 {
 	StLane *guest = __atomic_load_n(&thread->guests, __ATOMIC_ACQUIRE);
 	while (guest && __atomic_load_n(&guest->guest_tid, __ATOMIC_RELAXED) != tid)
@@ -121,7 +121,7 @@ static StLane *find_guest(const StThread *thread, int32_t tid)
 }
 
 /* Other guests may be walking the list, so an ended one stays in it, for the next to take. */
-static StLane *begin_guest(StThread *thread, int32_t tid, const StCalls *inherited)
+static StLane *begin_guest(StHookThread *thread, int32_t tid, const StCalls *inherited)
 {
 	ST_LOCKED;
 	StLane *guest = find_guest(thread, tid);
@@ -149,7 +149,7 @@ static StLane *begin_guest(StThread *thread, int32_t tid, const StCalls *inherit
 
 void st_thread_expect_guest(bool is_lasting)
 {
-	StThread *thread = &st_thread;
+	StHookThread *thread = &st_thread;
 	if (!know_thread(thread))
 		return;
 	thread->has_guest = true;
@@ -159,7 +159,7 @@ void st_thread_expect_guest(bool is_lasting)
 
 void st_thread_begin_clone(void)
 {
-	StThread *thread = &st_thread;
+	StHookThread *thread = &st_thread;
 	if (!know_thread(thread))
 		return;
 	if (!thread->has_guest)
@@ -179,7 +179,7 @@ void st_thread_end_clone(void)
 }
 
 /* The first lane of the task that is running. */
-static StLane *find_first_lane(StThread *thread)
+static StLane *find_first_lane(StHookThread *thread)
 {
 	if (thread->has_guest) {
 		int32_t tid = gettid();
@@ -241,7 +241,7 @@ static StLane *find_idle_lane(StLane *lane, uintptr_t sp)
 
 StLane *st_thread_take_lane(uintptr_t sp)
 {
-	StThread *thread = &st_thread;
+	StHookThread *thread = &st_thread;
 	if (st_process.is_off || st_shield_is_up() || !know_thread(thread))
 		return NULL;
 	StLane *first = find_first_lane(thread);
@@ -265,7 +265,7 @@ StLane *st_thread_take_lane(uintptr_t sp)
 
 void st_thread_give_back(StLane *lane)
 {
-	StThread *thread = &st_thread;
+	StHookThread *thread = &st_thread;
 	if (lane->home)
 		lane->calls = lane->home;
 	ST_FENCE();

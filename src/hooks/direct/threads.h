@@ -20,9 +20,9 @@ typedef struct {
 	StLane *guests;
 	int destructor_rounds;
 	char name[ST_NAME_BYTES];
-} StThread;
+} StHookThread;
 
-extern ST_HIDDEN _Thread_local StThread st_thread;
+extern ST_HIDDEN _Thread_local StHookThread st_thread;
 extern ST_HIDDEN StLane st_no_lane;
 
 /* For a hook at `sp`: a busy lane with its `calls` set, or NULL if the event is not to be written.

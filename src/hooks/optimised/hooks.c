@@ -27,7 +27,7 @@ ST_ALWAYS_INLINE uint32_t read_code(const uint8_t *code, size_t bytes)
  *	endbr64		with -fcf-protection
  *	call		5 or 6 bytes
  */
-ST_ALWAYS_INLINE const uintptr_t *find_start(const StRegisters *registers, uintptr_t *function)
+ST_ALWAYS_INLINE const uintptr_t *find_start(const StHookRegisters *registers, uintptr_t *function)
 {
 	const uint8_t *code = registers->resume;
 	if (read_code(code, 4) == ST_SLED_NOP) {
@@ -55,7 +55,8 @@ ST_ALWAYS_INLINE uintptr_t frame_address(const StHookCall *call)
 	return call->sp + sizeof(uintptr_t);
 }
 
-ST_ALWAYS_INLINE void gather(StValues *values, const StRegisters *registers, const StHookCall *call)
+ST_ALWAYS_INLINE void gather(StValues *values, const StHookRegisters *registers,
+			     const StHookCall *call)
 {
 	values->general = registers->general;
 	values->stack = (const uintptr_t *)frame_address(call);
@@ -63,7 +64,7 @@ ST_ALWAYS_INLINE void gather(StValues *values, const StRegisters *registers, con
 }
 
 /* Anything but a return is a tail jump. */
-ST_ALWAYS_INLINE StEnd find_end(const StRegisters *registers)
+ST_ALWAYS_INLINE StEnd find_end(const StHookRegisters *registers)
 {
 	bool returns =
 		*registers->resume == ST_X86_RET || read_code(registers->resume, 2) == REP_RET;
@@ -86,8 +87,8 @@ static void put_generally(void *data)
 		st_hooks_leave(&event->call, address, event->end, &event->values);
 }
 
-__attribute__((noinline)) static void put_slowly(const StRegisters *registers, uintptr_t function,
-						 const uintptr_t *return_address)
+__attribute__((noinline)) static void
+put_slowly(const StHookRegisters *registers, uintptr_t function, const uintptr_t *return_address)
 {
 	if (st_process.is_off)
 		return;
@@ -99,7 +100,7 @@ __attribute__((noinline)) static void put_slowly(const StRegisters *registers, u
 }
 
 /* `values` is NULL or room for them, so that a recording with none gets a shorter copy of this. */
-ST_ALWAYS_INLINE void enter(const StRegisters *registers, StValues *values)
+ST_ALWAYS_INLINE void enter(const StHookRegisters *registers, StValues *values)
 {
 	uintptr_t function;
 	const uintptr_t *return_address = find_start(registers, &function);
@@ -110,7 +111,7 @@ ST_ALWAYS_INLINE void enter(const StRegisters *registers, StValues *values)
 		put_slowly(registers, function, return_address);
 }
 
-ST_ALWAYS_INLINE void leave(const StRegisters *registers, StValues *values)
+ST_ALWAYS_INLINE void leave(const StHookRegisters *registers, StValues *values)
 {
 	StHookCall call = describe(0, registers->stack);
 	if (values)
@@ -119,19 +120,19 @@ ST_ALWAYS_INLINE void leave(const StRegisters *registers, StValues *values)
 		put_slowly(registers, 0, registers->stack);
 }
 
-__attribute__((noinline)) static void enter_with_values(const StRegisters *registers)
+__attribute__((noinline)) static void enter_with_values(const StHookRegisters *registers)
 {
 	StValues values;
 	enter(registers, &values);
 }
 
-__attribute__((noinline)) static void leave_with_values(const StRegisters *registers)
+__attribute__((noinline)) static void leave_with_values(const StHookRegisters *registers)
 {
 	StValues values;
 	leave(registers, &values);
 }
 
-void st_optimised_enter(const StRegisters *registers)
+void st_optimised_enter(const StHookRegisters *registers)
 {
 	if (st_process.has_values)
 		enter_with_values(registers);
@@ -139,7 +140,7 @@ void st_optimised_enter(const StRegisters *registers)
 		enter(registers, NULL);
 }
 
-void st_optimised_leave(const StRegisters *registers)
+void st_optimised_leave(const StHookRegisters *registers)
 {
 	if (st_process.has_values)
 		leave_with_values(registers);

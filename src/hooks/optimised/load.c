@@ -13,7 +13,7 @@ StLoad st_load;
 static void note_failure(const char *path, const char *problem)
 {
 	char reason[512];
-	StLine line = ST_LINE(reason);
+	StFixedText line = ST_LINE(reason);
 	st_line_add(&line, "the XRay sleds of ");
 	st_line_add(&line, basename(path));
 	st_line_add(&line, " were not patched: ");

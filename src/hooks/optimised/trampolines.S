@@ -29,7 +29,7 @@
 	.cfi_def_cfa %rsp, 8
 .endm
 
-/* The frame is an StRegisters. Compilers do not align the stack for a function that needs none. */
+/* The frame is an StHookRegisters. Compilers do not align the stack for a function that needs none. */
 .macro trampoline name, handler
 	begin \name
 	open_frame

@@ -26,14 +26,14 @@ typedef struct {
 	uint64_t r10, r11, rbp;
 	const uint8_t *resume; /* The function's next instruction. */
 	uintptr_t stack[];     /* What the function's stack pointer points at. */
-} StRegisters;
+} StHookRegisters;
 
 void bt2_stacktrace_on_entry(void);
 void bt2_stacktrace_on_return(void);
 
 /* The trampolines call these. */
-void st_optimised_enter(const StRegisters *registers);
-void st_optimised_leave(const StRegisters *registers);
+void st_optimised_enter(const StHookRegisters *registers);
+void st_optimised_leave(const StHookRegisters *registers);
 
 /* The low halves of %xmm0 to %xmm7, which still hold what the function had in them. */
 void st_registers_read_vectors(uint64_t vectors[ST_VECTOR_REGISTERS]);

@@ -28,7 +28,7 @@ static void read_branch(StGuestBlock *block, uint32_t word)
 {
 	static const struct {
 		uint32_t mask, bits;
-		StFlow flow;
+		StBlockFlow flow;
 		unsigned lowest, width; /* Of a direct branch's distance. */
 	} table[] = {
 		{0xfc000000, 0x94000000, ST_FLOW_CALL, 0, 26},

@@ -20,7 +20,7 @@ typedef enum {
 	ST_FLOW_SYSCALL,
 	ST_FLOW_TRAP, /* Any other instruction that asks for an exception. */
 	ST_FLOW_TRAP_RETURN,
-} StFlow;
+} StBlockFlow;
 
 /* What is known of an address of code. */
 typedef struct {
@@ -39,7 +39,7 @@ typedef struct {
 	uint64_t quiet[2];
 	uint32_t n_instructions;
 	uint32_t size, last; /* In bytes from `address`: the end, and the last instruction. */
-	StFlow flow;
+	StBlockFlow flow;
 	int32_t distance;     /* Of a direct branch's target from the end. */
 	uint32_t target_mask; /* The bits of that target which cannot wrap; 0 if not direct. */
 

@@ -12,7 +12,7 @@
 
 /* A branch instruction that has run. */
 typedef struct {
-	StFlow flow;
+	StBlockFlow flow;
 	bool is_direct;
 	uint64_t address, next;
 	uint64_t function;

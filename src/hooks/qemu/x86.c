@@ -22,7 +22,7 @@ static size_t count_prefixes(const StGuestInstruction *instruction)
 	return count;
 }
 
-static void set_direct(StGuestBlock *block, StFlow flow, const uint8_t *operand, size_t size)
+static void set_direct(StGuestBlock *block, StBlockFlow flow, const uint8_t *operand, size_t size)
 {
 	uint32_t bits = 0;
 	/* QEMU 7.2 lists a part of the instruction that did not fit on the block's page. */
@@ -35,11 +35,11 @@ static void set_direct(StGuestBlock *block, StFlow flow, const uint8_t *operand,
 	block->target_mask = size == 2 ? UINT16_MAX : UINT32_MAX;
 }
 
-static StFlow find_indirect_flow(const uint8_t *code)
+static StBlockFlow find_indirect_flow(const uint8_t *code)
 {
 	static const struct {
 		uint8_t opcode, second, mask;
-		StFlow flow;
+		StBlockFlow flow;
 	} table[] = {
 		{0xc3, 0, 0, ST_FLOW_RETURN},
 		{0xc2, 0, 0, ST_FLOW_RETURN},

@@ -98,7 +98,7 @@ static int64_t count_instructions(StUnitRecording *recording, StFlow *flow, cons
 }
 
 static void put_step(StCoresight *decoder, StFlow *flow, const StFlowStep *step,
-		     StRecorder *recorder)
+		     StCollector *collector)
 {
 	StUnitHost *host = decoder->group.host;
 	StUnitRecording *recording = host->recording;
@@ -119,10 +119,10 @@ static void put_step(StCoresight *decoder, StFlow *flow, const StFlowStep *step,
 		.target.address = step->to,
 		.return_address = step->return_address,
 	};
-	st_record_put(recorder, &record);
+	st_record_put(collector, &record);
 }
 
-bool st_coresight_step(StCoresight *decoder, StBytes *bytes, int64_t until, StRecorder *recorder)
+bool st_coresight_step(StCoresight *decoder, StBytes *bytes, int64_t until, StCollector *collector)
 {
 	const StFlowStep *rival;
 	StFlow *flow = find_earliest(decoder, &rival);
@@ -132,7 +132,7 @@ bool st_coresight_step(StCoresight *decoder, StBytes *bytes, int64_t until, StRe
 
 	size_t count = 0;
 	do {
-		put_step(decoder, flow, step, recorder);
+		put_step(decoder, flow, step, collector);
 		st_steps_pop(&flow->steps);
 		decoder->steps_put++;
 		step = st_steps_peek(&flow->steps);

@@ -28,7 +28,7 @@ int64_t st_coresight_time(const StCoresight *decoder);
  * Puts some records whose time is at most `until`, or else decodes a little of `bytes`, which it
  * consumes. Returns false when it needs more bytes, or an end, to go on.
  */
-bool st_coresight_step(StCoresight *decoder, StBytes *bytes, int64_t until, StRecorder *recorder);
+bool st_coresight_step(StCoresight *decoder, StBytes *bytes, int64_t until, StCollector *collector);
 
 /* Dates the next piece by the first timestamp in `bytes`, its start, if they have one. */
 void st_coresight_look_ahead(StCoresight *decoder, StBytes bytes);

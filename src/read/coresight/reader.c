@@ -214,7 +214,7 @@ static StReader *open_reader(const char *path, const StParams *params, StNotes *
 }
 
 /* Returns false at the end of the file. */
-static bool refill(Reader *reader, Buffer *buffer, StRecorder *recorder)
+static bool refill(Reader *reader, Buffer *buffer, StCollector *collector)
 {
 	bool has_footers = buffer->framing == ST_FRAMING_DSTREAM;
 	size_t rest = has_footers ? 0 : buffer->bytes.left;
@@ -226,7 +226,7 @@ static bool refill(Reader *reader, Buffer *buffer, StRecorder *recorder)
 		buffer->bytes.left =
 			MIN(buffer->bytes.left, DSTREAM_BLOCK_BYTES - DSTREAM_FOOTER_BYTES);
 	if (rest && buffer->chunk_bytes == rest)
-		st_record_incomplete(recorder, reader->recording.now,
+		st_record_incomplete(collector, reader->recording.now,
 				     "%s is cut short: it ends %zu bytes into a frame",
 				     st_input_name(buffer->input), rest);
 	return buffer->chunk_bytes > rest;
@@ -271,7 +271,7 @@ static StReadStatus read_more(StReader *base, StBatch *batch, GError **error)
 {
 	Reader *reader = (Reader *)base;
 	if (!reader->has_begun)
-		st_images_put_maps(reader->recording.images, &batch->recorder, 0);
+		st_images_put_maps(reader->recording.images, &batch->collector, 0);
 	reader->has_begun = true;
 
 	int64_t until;
@@ -279,17 +279,17 @@ static StReadStatus read_more(StReader *base, StBatch *batch, GError **error)
 	if (!buffer) {
 		if (reader->recording.lacks_start)
 			st_record_incomplete(
-				&batch->recorder, reader->recording.now,
+				&batch->collector, reader->recording.now,
 				"the start of %s is missing: a ring buffer overwrote it",
 				reader->name);
 		add_last_notes(reader);
 		return ST_READ_END;
 	}
-	if (st_coresight_step(buffer->decoder, &buffer->bytes, until, &batch->recorder)) {
+	if (st_coresight_step(buffer->decoder, &buffer->bytes, until, &batch->collector)) {
 		buffer->time = st_coresight_time(buffer->decoder);
 	} else if (buffer->is_exhausted) {
 		g_ptr_array_remove(reader->buffers, buffer);
-	} else if (!refill(reader, buffer, &batch->recorder)) {
+	} else if (!refill(reader, buffer, &batch->collector)) {
 		if (!st_input_check(buffer->input, error))
 			return ST_READ_ERROR;
 		st_coresight_end(buffer->decoder, NULL);

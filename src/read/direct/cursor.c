@@ -80,7 +80,7 @@ bool st_direct_cursor_next_packet(StDirectCursor *cursor, StBatch *batch)
 	if (cursor->has_event)
 		return true;
 	if (packets->problem)
-		st_record_incomplete(&batch->recorder, cursor->time_ns, "%s", packets->problem);
+		st_record_incomplete(&batch->collector, cursor->time_ns, "%s", packets->problem);
 	st_direct_packets_clear(packets);
 	return false;
 }
@@ -156,7 +156,7 @@ static bool try_any_event(StDirectCursor *cursor, StBatch *batch, const StCallCl
 		cursor->has_skipped = false;
 	}
 	packets->at = bytes.at;
-	st_record_put(&batch->recorder, &record);
+	st_record_put(&batch->collector, &record);
 	return true;
 }
 
@@ -282,7 +282,7 @@ void st_direct_cursor_skip_to(StDirectCursor *cursor, StBatch *batch, int64_t ti
 		return;
 	const StCtfPacket *packet = &cursor->packets.place.header;
 	if (packet->pid != farewell.pid || packet->tid != farewell.tid)
-		st_record_put(&batch->recorder, &farewell);
+		st_record_put(&batch->collector, &farewell);
 	cursor->has_skipped = true;
 	begin_packet(cursor);
 }

@@ -100,7 +100,7 @@ static int64_t weight_of(const json_t *row)
 }
 
 /* Returns whether any row had a stack and a weight. */
-static bool put_aggregation(StDtraceJson *json, const json_t *item, StRecorder *recorder)
+static bool put_aggregation(StDtraceJson *json, const json_t *item, StCollector *collector)
 {
 	const json_t *rows = json_object_get(item, "aggregation-data");
 	bool is_used = false;
@@ -114,7 +114,7 @@ static bool put_aggregation(StDtraceJson *json, const json_t *item, StRecorder *
 			add_key(json->frames, json_array_get(keys, j));
 		if (has_stack && weight > 0)
 			st_dtrace_probes_put_stack(json->probes, json->frames->locations, weight,
-						   recorder);
+						   collector);
 		is_used |= has_stack && weight >= 0;
 		st_text_frames_empty(json->frames);
 	}
@@ -140,7 +140,7 @@ static void collect_output(const json_t *items, GString *output)
 }
 
 /* Returns whether anything in it was of use. */
-static bool put_object(StDtraceJson *json, const json_t *object, StRecorder *recorder)
+static bool put_object(StDtraceJson *json, const json_t *object, StCollector *collector)
 {
 	StDtraceProbe probe;
 	st_dtrace_probe_init(&probe);
@@ -163,18 +163,18 @@ static bool put_object(StDtraceJson *json, const json_t *object, StRecorder *rec
 	if (probe.name) {
 		probe.kind = st_dtrace_kind_of(probe.name);
 		probe.is_static = st_dtrace_is_static(&probe);
-		st_dtrace_probes_put(json->probes, &probe, recorder);
+		st_dtrace_probes_put(json->probes, &probe, collector);
 	}
 
 	bool has_stack = false;
 	for (size_t i = 0; i < json_array_size(items); i++)
 		has_stack |= add_frames(json->frames, json_array_get(items, i));
 	if (has_stack)
-		st_dtrace_probes_put_stack(json->probes, json->frames->locations, 0, recorder);
+		st_dtrace_probes_put_stack(json->probes, json->frames->locations, 0, collector);
 	st_text_frames_empty(json->frames);
-	bool is_used = put_aggregation(json, object, recorder) || probe.name || has_stack;
+	bool is_used = put_aggregation(json, object, collector) || probe.name || has_stack;
 	for (size_t i = 0; i < json_array_size(items); i++)
-		is_used |= put_aggregation(json, json_array_get(items, i), recorder);
+		is_used |= put_aggregation(json, json_array_get(items, i), collector);
 	return is_used;
 }
 
@@ -232,7 +232,7 @@ static StBytes peek_object(StDtraceJson *json)
 	return st_bytes(bytes.at, size);
 }
 
-StReadStatus st_dtrace_json_read(StDtraceJson *json, StRecorder *recorder, GError **error)
+StReadStatus st_dtrace_json_read(StDtraceJson *json, StCollector *collector, GError **error)
 {
 	if (!find_probe(json))
 		return ST_READ_END;
@@ -251,7 +251,7 @@ StReadStatus st_dtrace_json_read(StDtraceJson *json, StRecorder *recorder, GErro
 	st_input_skip_text(input, bytes.left);
 	if (!object)
 		st_lines_lack(json->lines, first_line, "a probe's JSON is broken");
-	if (object && put_object(json, object, recorder))
+	if (object && put_object(json, object, collector))
 		st_lines_use(json->lines);
 	else
 		st_lines_skip_earlier(json->lines, first_line, line_number(json) - first_line + 1);
@@ -260,7 +260,7 @@ StReadStatus st_dtrace_json_read(StDtraceJson *json, StRecorder *recorder, GErro
 
 #else
 
-StReadStatus st_dtrace_json_read(StDtraceJson *json, StRecorder *recorder G_GNUC_UNUSED,
+StReadStatus st_dtrace_json_read(StDtraceJson *json, StCollector *collector G_GNUC_UNUSED,
 				 GError **error)
 {
 	st_fail(error, ST_ERROR_UNSUPPORTED,

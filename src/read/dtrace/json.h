@@ -24,4 +24,4 @@ typedef struct {
 } StDtraceJson;
 
 /* Reads up to the end of one probe. At the end of the input, the caller still ends the lines. */
-StReadStatus st_dtrace_json_read(StDtraceJson *json, StRecorder *recorder, GError **error);
+StReadStatus st_dtrace_json_read(StDtraceJson *json, StCollector *collector, GError **error);

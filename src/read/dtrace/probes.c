@@ -105,13 +105,13 @@ static void begin(StDtraceProbes *probes, bool has_clock)
 	probes->has_begun = true;
 }
 
-static void put_drops(StDtraceProbes *probes, int64_t time_ns, StRecorder *recorder)
+static void put_drops(StDtraceProbes *probes, int64_t time_ns, StCollector *collector)
 {
 	for (size_t i = 0; i < probes->drops->len; i++) {
 		const Drop *drop = &g_array_index(probes->drops, Drop, i);
-		st_record_put(recorder, &(StRecord){ST_RECORD(ST_RECORD_GAP, time_ns, ST_ID_NONE,
-							      ST_ID_NONE, drop->cpu),
-						    .name = drop->reason, .count = drop->count});
+		st_record_put(collector, &(StRecord){ST_RECORD(ST_RECORD_GAP, time_ns, ST_ID_NONE,
+							       ST_ID_NONE, drop->cpu),
+						     .name = drop->reason, .count = drop->count});
 	}
 	probes->drops->len = 0;
 }
@@ -145,15 +145,15 @@ static int64_t time_of(StDtraceProbes *probes, Track *track, const StDtraceProbe
 	return track->last_ns = time_ns;
 }
 
-static void name_track(Track *track, const char *command, StRecord record, StRecorder *recorder)
+static void name_track(Track *track, const char *command, StRecord record, StCollector *collector)
 {
 	g_free(track->command);
 	record.name = track->command = g_strdup(command);
 	record.kind = ST_RECORD_THREAD_NAME;
-	st_record_put(recorder, &record);
+	st_record_put(collector, &record);
 	record.kind = ST_RECORD_PROCESS_NAME;
 	if (record.pid >= 0)
-		st_record_put(recorder, &record);
+		st_record_put(collector, &record);
 }
 
 /* "vm_fault:4", "tick-60s" */
@@ -177,7 +177,7 @@ static StLocation locate_static(const StDtraceProbe *probe, StLocation location)
 	return location;
 }
 
-void st_dtrace_probes_put(StDtraceProbes *probes, StDtraceProbe *probe, StRecorder *recorder)
+void st_dtrace_probes_put(StDtraceProbes *probes, StDtraceProbe *probe, StCollector *collector)
 {
 	begin(probes, probe->time_ns >= 0 || probe->delta_ns >= 0);
 	Track *track = find_track(probes, probe);
@@ -188,9 +188,9 @@ void st_dtrace_probes_put(StDtraceProbes *probes, StDtraceProbe *probe, StRecord
 	probes->last.tid = record.tid;
 	probes->last.cpu = record.cpu;
 	if (G_UNLIKELY(probes->drops->len))
-		put_drops(probes, record.time_ns, recorder);
+		put_drops(probes, record.time_ns, collector);
 	if (probe->command && g_strcmp0(probe->command, track->command))
-		name_track(track, probe->command, record, recorder);
+		name_track(track, probe->command, record, collector);
 	if (probe->kind == ST_DTRACE_CLAUSE && !probe->output)
 		return;
 
@@ -222,11 +222,11 @@ void st_dtrace_probes_put(StDtraceProbes *probes, StDtraceProbe *probe, StRecord
 				ST_ARG_TEXT, .text = probe->output};
 	record.args = probe->fields;
 	record.n_args = probe->n_fields;
-	st_record_put(recorder, &record);
+	st_record_put(collector, &record);
 }
 
 void st_dtrace_probes_put_stack(StDtraceProbes *probes, const GArray *frames, uint64_t count,
-				StRecorder *recorder)
+				StCollector *collector)
 {
 	begin(probes, false);
 	StRecord record = probes->last;
@@ -239,7 +239,7 @@ void st_dtrace_probes_put_stack(StDtraceProbes *probes, const GArray *frames, ui
 	record.count = count;
 	record.frames = (const StLocation *)frames->data;
 	record.n_frames = frames->len;
-	st_record_put(recorder, &record);
+	st_record_put(collector, &record);
 }
 
 static void add_drop(StDtraceProbes *probes, Drop drop)
@@ -297,12 +297,12 @@ bool st_dtrace_probes_are_scattered(const StDtraceProbes *probes)
 	       g_hash_table_size(probes->tracks) > calls * 3 / 4;
 }
 
-int64_t st_dtrace_probes_finish(StDtraceProbes *probes, StRecorder *recorder)
+int64_t st_dtrace_probes_finish(StDtraceProbes *probes, StCollector *collector)
 {
 	if (probes->has_begun)
-		put_drops(probes, probes->latest_ns, recorder);
+		put_drops(probes, probes->latest_ns, collector);
 	if (probes->dropped_values)
-		st_record_incomplete(recorder, probes->latest_ns,
+		st_record_incomplete(collector, probes->latest_ns,
 				     "DTrace's aggregations lack %" PRIu64
 				     " dropped values; raise aggsize",
 				     probes->dropped_values);

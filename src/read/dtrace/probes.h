@@ -41,13 +41,13 @@ typedef struct StDtraceProbes StDtraceProbes;
 StDtraceProbes *st_dtrace_probes_new(StReader *reader, const char *input_name, StNotes *notes);
 void st_dtrace_probes_free(StDtraceProbes *probes);
 
-void st_dtrace_probes_put(StDtraceProbes *probes, StDtraceProbe *probe, StRecorder *recorder);
+void st_dtrace_probes_put(StDtraceProbes *probes, StDtraceProbe *probe, StCollector *collector);
 /* A stack that the last probe printed; or with a `count`, one of an aggregation. */
 void st_dtrace_probes_put_stack(StDtraceProbes *probes, const GArray *frames, uint64_t count,
-				StRecorder *recorder);
+				StCollector *collector);
 /* "5 drops on CPU 1" and its kin. Returns false for any other message. */
 bool st_dtrace_probes_drop(StDtraceProbes *probes, const char *message);
 /* Whether nearly every call is on a CPU of its own, as when a time was taken for the CPU. */
 bool st_dtrace_probes_are_scattered(const StDtraceProbes *probes);
 /* Returns the latest time of any record. */
-int64_t st_dtrace_probes_finish(StDtraceProbes *probes, StRecorder *recorder);
+int64_t st_dtrace_probes_finish(StDtraceProbes *probes, StCollector *collector);

@@ -54,17 +54,17 @@ static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 		reader->is_json = json_comes_next(reader->lines.input);
 
 	if (reader->is_json) {
-		StReadStatus status = st_dtrace_json_read(&reader->json, &batch->recorder, error);
+		StReadStatus status = st_dtrace_json_read(&reader->json, &batch->collector, error);
 		if (status != ST_READ_END)
 			return status;
 	} else {
 		char *line = st_lines_next(&reader->lines);
 		if (line) {
-			st_dtrace_text_add(reader->text, line, &batch->recorder);
+			st_dtrace_text_add(reader->text, line, &batch->collector);
 			return ST_READ_MORE;
 		}
 	}
-	st_dtrace_text_finish(reader->text, &batch->recorder);
+	st_dtrace_text_finish(reader->text, &batch->collector);
 	if (!reader->is_json && st_dtrace_text_lacks_header(reader->text) &&
 	    st_dtrace_probes_are_scattered(reader->probes)) {
 		st_fail(error, ST_ERROR_FORMAT,
@@ -74,8 +74,8 @@ static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 			st_input_name(reader->lines.input));
 		return ST_READ_ERROR;
 	}
-	int64_t last_ns = st_dtrace_probes_finish(reader->probes, &batch->recorder);
-	return st_lines_end(&reader->lines, last_ns, &batch->recorder, error);
+	int64_t last_ns = st_dtrace_probes_finish(reader->probes, &batch->collector);
+	return st_lines_end(&reader->lines, last_ns, &batch->collector, error);
 }
 
 static StReader *reader_open(const char *path, const StParams *given, StNotes *notes,

@@ -154,7 +154,7 @@ static int64_t take_value(StDtraceStacks *stacks)
 	return value;
 }
 
-void st_dtrace_stacks_end(StDtraceStacks *stacks, StRecorder *recorder)
+void st_dtrace_stacks_end(StDtraceStacks *stacks, StCollector *collector)
 {
 	if (G_LIKELY(!stacks->n_lines && !stacks->held.text))
 		return;
@@ -165,7 +165,7 @@ void st_dtrace_stacks_end(StDtraceStacks *stacks, StRecorder *recorder)
 			st_dtrace_frames_add_key(stacks->frames, stacks->keys->pdata[i]);
 		if (value)
 			st_dtrace_probes_put_stack(stacks->probes, stacks->frames->locations,
-						   MAX(value, 0), recorder);
+						   MAX(value, 0), collector);
 	} else {
 		st_lines_skip_earlier(stacks->lines, stacks->first_line, stacks->n_lines);
 	}
@@ -187,10 +187,10 @@ static bool holds_value(const StDtraceStacks *stacks, bool is_frame_next)
 			     : stacks->blanks && !held->is_int_key;
 }
 
-static void begin_histogram(StDtraceStacks *stacks, StRecorder *recorder)
+static void begin_histogram(StDtraceStacks *stacks, StCollector *collector)
 {
 	if (stacks->has_histogram || !stacks->n_frames || holds_value(stacks, false))
-		st_dtrace_stacks_end(stacks, recorder);
+		st_dtrace_stacks_end(stacks, collector);
 	if (stacks->held.text)
 		take_keys(stacks);
 	stacks->has_histogram = true;
@@ -207,7 +207,7 @@ static char *skip_bar(char *at)
 }
 
 /* "512 |@@@@  4", "< 0 |  0", ">= 100 |@  1"; a negative count has its bar on the left. */
-bool st_dtrace_stacks_add_bucket(StDtraceStacks *stacks, char *line, StRecorder *recorder)
+bool st_dtrace_stacks_add_bucket(StDtraceStacks *stacks, char *line, StCollector *collector)
 {
 	char *at = st_scan_blanks(line);
 	bool is_top = st_scan_literal(&at, ">= ");
@@ -222,7 +222,7 @@ bool st_dtrace_stacks_add_bucket(StDtraceStacks *stacks, char *line, StRecorder 
 		return false;
 
 	if (!stacks->has_histogram)
-		begin_histogram(stacks, recorder);
+		begin_histogram(stacks, collector);
 	count_line(stacks, st_input_line_number(stacks->lines->input));
 	if (__builtin_add_overflow(stacks->total, count, &stacks->total))
 		stacks->total = INT64_MAX;
@@ -281,15 +281,15 @@ static bool is_frame(const StDtraceStacks *stacks, const Line *line)
 }
 
 static void add_stack_line(StDtraceStacks *stacks, Line line, bool follows_probe,
-			   StRecorder *recorder)
+			   StCollector *collector)
 {
 	if (stacks->has_histogram || holds_value(stacks, true))
-		st_dtrace_stacks_end(stacks, recorder);
+		st_dtrace_stacks_end(stacks, collector);
 	if (!is_frame(stacks, &line)) {
 		bool is_in_row = stacks->n_frames && !strchr(line.text, '|') &&
 				 (line.indent || !stacks->indent || line.number == line.text);
 		if (stacks->held.text || !is_in_row)
-			st_dtrace_stacks_end(stacks, recorder);
+			st_dtrace_stacks_end(stacks, collector);
 		hold(stacks, line);
 		return;
 	}
@@ -302,19 +302,19 @@ static void add_stack_line(StDtraceStacks *stacks, Line line, bool follows_probe
 }
 
 void st_dtrace_stacks_add(StDtraceStacks *stacks, char *line, bool follows_probe,
-			  StRecorder *recorder)
+			  StCollector *collector)
 {
 	if (!*line) {
 		/* One blank line may part an action's kernel and user frames. */
 		if (++stacks->blanks > 1 && stacks->n_frames && stacks->is_action)
-			st_dtrace_stacks_end(stacks, recorder);
+			st_dtrace_stacks_end(stacks, collector);
 		return;
 	}
 	if (is_histogram_title(line)) {
-		begin_histogram(stacks, recorder);
+		begin_histogram(stacks, collector);
 		count_line(stacks, st_input_line_number(stacks->lines->input));
 	} else {
-		add_stack_line(stacks, describe(line), follows_probe, recorder);
+		add_stack_line(stacks, describe(line), follows_probe, collector);
 	}
 	stacks->blanks = 0;
 }

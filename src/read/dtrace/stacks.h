@@ -15,12 +15,12 @@ StDtraceStacks *st_dtrace_stacks_new(StLines *lines, StDtraceProbes *probes, StT
 void st_dtrace_stacks_free(StDtraceStacks *stacks);
 
 /* Takes a histogram's bucket, which would pass for a line of `dtrace -F`; false for any other. */
-bool st_dtrace_stacks_add_bucket(StDtraceStacks *stacks, char *line, StRecorder *recorder);
+bool st_dtrace_stacks_add_bucket(StDtraceStacks *stacks, char *line, StCollector *collector);
 /* Takes any other line that is no probe, and counts it as used or skipped. */
 void st_dtrace_stacks_add(StDtraceStacks *stacks, char *line, bool follows_probe,
-			  StRecorder *recorder);
+			  StCollector *collector);
 /* Before a probe or a header, and at the end of the input. */
-void st_dtrace_stacks_end(StDtraceStacks *stacks, StRecorder *recorder);
+void st_dtrace_stacks_end(StDtraceStacks *stacks, StCollector *collector);
 
 /* Whether `line`, after frames, is the value of an aggregation or the title of its histogram. */
 bool st_dtrace_stacks_is_value(char *line);

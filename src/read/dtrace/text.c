@@ -89,35 +89,35 @@ static bool has_bare_return_ahead(StDtraceText *text)
 	return false;
 }
 
-static void put_probe(StDtraceText *text, StDtraceProbe *probe, StRecorder *recorder)
+static void put_probe(StDtraceText *text, StDtraceProbe *probe, StCollector *collector)
 {
 	if (G_UNLIKELY(probe->has_bare_arrow) && !text->pairs_bare_arrows)
 		probe->kind = ST_DTRACE_MARK;
-	st_dtrace_stacks_end(text->stacks, recorder);
+	st_dtrace_stacks_end(text->stacks, collector);
 	st_lines_use(text->lines);
-	st_dtrace_probes_put(text->probes, probe, recorder);
+	st_dtrace_probes_put(text->probes, probe, collector);
 	text->follows_probe = true;
 }
 
 /* `next_ns` is the time on the next line, or -1. */
-static void release_first_line(StDtraceText *text, int64_t next_ns, StRecorder *recorder)
+static void release_first_line(StDtraceText *text, int64_t next_ns, StCollector *collector)
 {
 	g_autofree char *line = g_steal_pointer(&text->first_line);
 	StDtraceProbe probe;
 	if (parse_probe(text, line, &probe) && !st_lines_time_is_cut(probe.time_ns, next_ns))
-		put_probe(text, &probe, recorder);
+		put_probe(text, &probe, collector);
 	else
 		st_lines_skip_cut_start(text->lines);
 }
 
-static bool add_probe(StDtraceText *text, char *line, StRecorder *recorder)
+static bool add_probe(StDtraceText *text, char *line, StCollector *collector)
 {
 	g_autofree char *first =
 		st_input_line_number(text->lines->input) == 1 ? g_strdup(line) : NULL;
 	StDtraceProbe probe;
 	bool is_probe = parse_probe(text, line, &probe);
 	if (G_UNLIKELY(text->first_line))
-		release_first_line(text, is_probe ? probe.time_ns : -1, recorder);
+		release_first_line(text, is_probe ? probe.time_ns : -1, collector);
 	if (!is_probe)
 		return false;
 
@@ -131,7 +131,7 @@ static bool add_probe(StDtraceText *text, char *line, StRecorder *recorder)
 	else if (G_UNLIKELY(first) && probe.time_ns >= 0)
 		text->first_line = g_steal_pointer(&first);
 	else
-		put_probe(text, &probe, recorder);
+		put_probe(text, &probe, collector);
 	return true;
 }
 
@@ -147,14 +147,14 @@ static void take_header(StDtraceText *text, StDtraceLayout *header)
 	*place = header;
 }
 
-static void add_other(StDtraceText *text, char *line, StRecorder *recorder)
+static void add_other(StDtraceText *text, char *line, StCollector *collector)
 {
 	StDtraceLayout *header = st_dtrace_layout_from_header(line);
 	if (header) {
-		st_dtrace_stacks_end(text->stacks, recorder);
+		st_dtrace_stacks_end(text->stacks, collector);
 		take_header(text, header);
 	} else {
-		st_dtrace_stacks_add(text->stacks, line, text->follows_probe, recorder);
+		st_dtrace_stacks_add(text->stacks, line, text->follows_probe, collector);
 	}
 	text->follows_probe = false;
 }
@@ -193,16 +193,16 @@ static bool add_message(StDtraceText *text, const char *line)
 	return true;
 }
 
-void st_dtrace_text_add(StDtraceText *text, char *line, StRecorder *recorder)
+void st_dtrace_text_add(StDtraceText *text, char *line, StCollector *collector)
 {
 	if (add_message(text, line))
 		return;
 	bool may_look_ahead = !text->has_seen_bare_arrow && strchr(line, '>');
 	if (text->head->len || may_look_ahead)
 		line = g_strchomp(g_string_append(text->head, line)->str);
-	if (!st_dtrace_stacks_add_bucket(text->stacks, line, recorder) &&
-	    !add_probe(text, line, recorder))
-		add_other(text, line, recorder);
+	if (!st_dtrace_stacks_add_bucket(text->stacks, line, collector) &&
+	    !add_probe(text, line, collector))
+		add_other(text, line, collector);
 	text->head->len = 0;
 }
 
@@ -211,9 +211,9 @@ bool st_dtrace_text_lacks_header(const StDtraceText *text)
 	return !text->layout && !text->guess;
 }
 
-void st_dtrace_text_finish(StDtraceText *text, StRecorder *recorder)
+void st_dtrace_text_finish(StDtraceText *text, StCollector *collector)
 {
 	if (text->first_line)
-		release_first_line(text, -1, recorder);
-	st_dtrace_stacks_end(text->stacks, recorder);
+		release_first_line(text, -1, collector);
+	st_dtrace_stacks_end(text->stacks, collector);
 }

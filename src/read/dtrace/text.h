@@ -12,7 +12,7 @@ StDtraceText *st_dtrace_text_new(StLines *lines, StDtraceProbes *probes, StTextF
 				 StDtraceLayout *columns);
 void st_dtrace_text_free(StDtraceText *text);
 
-void st_dtrace_text_add(StDtraceText *text, char *line, StRecorder *recorder);
+void st_dtrace_text_add(StDtraceText *text, char *line, StCollector *collector);
 /* Whether there was no header and no `columns`, so that the usual layouts were tried. */
 bool st_dtrace_text_lacks_header(const StDtraceText *text);
-void st_dtrace_text_finish(StDtraceText *text, StRecorder *recorder);
+void st_dtrace_text_finish(StDtraceText *text, StCollector *collector);

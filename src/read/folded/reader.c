@@ -80,7 +80,7 @@ static uint64_t parse_weight(Reader *reader, const char *text)
 	return MIN(whole + (uint64_t)round(fraction), MAX_WEIGHT);
 }
 
-static void put_stack(Reader *reader, char *stack, uint64_t weight, StRecorder *recorder)
+static void put_stack(Reader *reader, char *stack, uint64_t weight, StCollector *collector)
 {
 	bool is_incomplete = st_scan_literal(&stack, INCOMPLETE_ROOT);
 	reader->frames->len = 0;
@@ -101,12 +101,12 @@ static void put_stack(Reader *reader, char *stack, uint64_t weight, StRecorder *
 		.period_ns = multiply(weight, MAX(reader->period_ns, 1)),
 		.problem = is_incomplete ? "folded as an incomplete stack" : NULL,
 	};
-	st_record_put(recorder, &record);
+	st_record_put(collector, &record);
 	reader->time_ns = MIN(reader->time_ns + (int64_t)record.period_ns, ST_TIME_LIMIT_NS);
 }
 
 /* Our own flame graph writes what a recording lacks as a stack that weighs nothing. */
-static void put_caveat(const Reader *reader, char *line, StRecorder *recorder)
+static void put_caveat(const Reader *reader, char *line, StCollector *collector)
 {
 	StRecord record = {ST_RECORD(ST_RECORD_INCOMPLETE, reader->time_ns, ST_ID_NONE, ST_ID_ANY,
 				     ST_ID_NONE)};
@@ -117,10 +117,10 @@ static void put_caveat(const Reader *reader, char *line, StRecorder *recorder)
 	if (g_str_has_suffix(line, "]"))
 		line[strlen(line) - 1] = '\0';
 	record.name = line;
-	st_record_put(recorder, &record);
+	st_record_put(collector, &record);
 }
 
-static StReadStatus end(Reader *reader, StRecorder *recorder, GError **error)
+static StReadStatus end(Reader *reader, StCollector *collector, GError **error)
 {
 	const char *name = st_input_name(reader->lines.input);
 	if (reader->lines.used && reader->two_weight_lines == reader->lines.used) {
@@ -135,7 +135,7 @@ static StReadStatus end(Reader *reader, StRecorder *recorder, GError **error)
 			     "%s: the weights of %" PRIu64 " stacks were rounded to whole numbers; "
 			     "scale=%" PRIu64 " keeps three more digits",
 			     name, reader->rounded_lines, multiply(reader->scale, 1000));
-	return st_lines_end(&reader->lines, reader->time_ns, recorder, error);
+	return st_lines_end(&reader->lines, reader->time_ns, collector, error);
 }
 
 static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
@@ -143,7 +143,7 @@ static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 	Reader *reader = (Reader *)base;
 	char *line = st_lines_next(&reader->lines);
 	if (!line)
-		return end(reader, &batch->recorder, error);
+		return end(reader, &batch->collector, error);
 	line = st_scan_blanks(line);
 	if (is_comment(line))
 		return ST_READ_MORE;
@@ -157,9 +157,9 @@ static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 	reader->two_weight_lines += find_weight(line) != NULL;
 	uint64_t weight = parse_weight(reader, weight_text);
 	if (weight)
-		put_stack(reader, line, weight, &batch->recorder);
+		put_stack(reader, line, weight, &batch->collector);
 	else
-		put_caveat(reader, line, &batch->recorder);
+		put_caveat(reader, line, &batch->collector);
 	return ST_READ_MORE;
 }
 

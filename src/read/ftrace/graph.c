@@ -51,7 +51,7 @@ struct StFtraceGraph {
 	GStringChunk *names;
 	StSched *sched;
 	StFtraceWindow *window;
-	StRecorder *recorder;
+	StCollector *collector;
 };
 
 static void task_free(Task *task)
@@ -167,7 +167,7 @@ static uint64_t add_step(StFtraceGraph *graph, Task *task, StFtraceStep step)
 	step.cpu = task->cpu->number;
 	if (step.kind != ST_RECORD_ENTRY || !step.first)
 		step.time_ns = task->now_ns;
-	return st_ftrace_window_add(graph->window, &step, graph->recorder);
+	return st_ftrace_window_add(graph->window, &step, graph->collector);
 }
 
 /* What a CPU lost may be of any task that ran there last, or runs there next. */
@@ -366,9 +366,9 @@ static void add_mark(StFtraceGraph *graph, Task *task, const StFtraceLine *line)
 	add_step(graph, task, step);
 }
 
-void st_ftrace_graph_add(StFtraceGraph *graph, const StFtraceLine *line, StRecorder *recorder)
+void st_ftrace_graph_add(StFtraceGraph *graph, const StFtraceLine *line, StCollector *collector)
 {
-	graph->recorder = recorder;
+	graph->collector = collector;
 	if (line->kind == ST_FTRACE_OVERWRITTEN) {
 		for (int64_t i = 0; i < MIN(line->n_cpus, ST_SCHED_MAX_CPUS); i++)
 			st_sched_lose(graph->sched, graph->has_cpus ? i : ST_ID_NONE, -1);
@@ -401,15 +401,15 @@ void st_ftrace_graph_add(StFtraceGraph *graph, const StFtraceLine *line, StRecor
 		add_call(graph, task, line);
 }
 
-bool st_ftrace_graph_finish(StFtraceGraph *graph, StRecorder *recorder)
+bool st_ftrace_graph_finish(StFtraceGraph *graph, StCollector *collector)
 {
-	graph->recorder = recorder;
+	graph->collector = collector;
 	for (size_t i = 0; i < graph->tasks->len; i++) {
 		Task *task = graph->tasks->pdata[i];
 		if (task->cpu->owes_gap && task->cpu->current == task)
 			arrive(graph, task, task->cpu, task->now_ns);
 	}
-	return st_ftrace_window_flush(graph->window, recorder);
+	return st_ftrace_window_flush(graph->window, collector);
 }
 
 int64_t st_ftrace_graph_explain(const StFtraceGraph *graph, const char *input_name, StNotes *notes)

@@ -18,8 +18,8 @@ StFtraceGraph *st_ftrace_graph_new(unsigned columns, bool has_entries);
 void st_ftrace_graph_free(StFtraceGraph *graph);
 
 /* Records come out some thousands of lines late, and the rest at the end. */
-void st_ftrace_graph_add(StFtraceGraph *graph, const StFtraceLine *line, StRecorder *recorder);
+void st_ftrace_graph_add(StFtraceGraph *graph, const StFtraceLine *line, StCollector *collector);
 /* Call it until it returns true. */
-bool st_ftrace_graph_finish(StFtraceGraph *graph, StRecorder *recorder);
+bool st_ftrace_graph_finish(StFtraceGraph *graph, StCollector *collector);
 /* After that: tells the user what the lines left unsure. Returns the latest time of any record. */
 int64_t st_ftrace_graph_explain(const StFtraceGraph *graph, const char *input_name, StNotes *notes);

@@ -46,7 +46,7 @@ static bool is_call(const StFtraceLine *line)
 
 /* A call with other columns than the rest was cut, or is source code in the prose around. */
 static void add_line(Reader *reader, const StFtraceLine *line, uint64_t number,
-		     StRecorder *recorder)
+		     StCollector *collector)
 {
 	if (is_call(line) && line->columns != reader->columns) {
 		st_lines_skip_earlier(&reader->lines, number, 1);
@@ -58,10 +58,10 @@ static void add_line(Reader *reader, const StFtraceLine *line, uint64_t number,
 		st_lines_use(&reader->lines);
 	reader->has_calls |= is_call(line);
 	reader->has_switches |= is_switch_event(line);
-	st_ftrace_graph_add(reader->graph, line, recorder);
+	st_ftrace_graph_add(reader->graph, line, collector);
 }
 
-static void begin(Reader *reader, StRecorder *recorder)
+static void begin(Reader *reader, StCollector *collector)
 {
 	const EarlyLine *early = (EarlyLine *)reader->early->data;
 	size_t count = reader->early->len;
@@ -91,11 +91,11 @@ static void begin(Reader *reader, StRecorder *recorder)
 	if (is_time_cut)
 		st_lines_skip_cut_start(&reader->lines);
 	for (size_t i = is_time_cut; i < count; i++)
-		add_line(reader, &early[i].line, early[i].number, recorder);
+		add_line(reader, &early[i].line, early[i].number, collector);
 	g_array_set_size(reader->early, 0);
 }
 
-static void read_line(Reader *reader, char *text, StRecorder *recorder)
+static void read_line(Reader *reader, char *text, StCollector *collector)
 {
 	g_autofree char *copy = reader->graph ? NULL : g_strdup(text);
 	uint64_t number = st_input_line_number(reader->lines.input);
@@ -109,21 +109,21 @@ static void read_line(Reader *reader, char *text, StRecorder *recorder)
 		reader->has_function_lines |= line.kind == ST_FTRACE_FUNCTION;
 		st_lines_skip(&reader->lines);
 	} else if (reader->graph) {
-		add_line(reader, &line, number, recorder);
+		add_line(reader, &line, number, collector);
 	} else {
 		g_array_append_vals(reader->early,
 				    &(EarlyLine){g_steal_pointer(&copy), number, line}, 1);
 		if (reader->early->len == EARLY_LINES)
-			begin(reader, recorder);
+			begin(reader, collector);
 	}
 }
 
-static StReadStatus end(Reader *reader, StRecorder *recorder, GError **error)
+static StReadStatus end(Reader *reader, StCollector *collector, GError **error)
 {
 	StLines *lines = &reader->lines;
 	const char *name = st_input_name(lines->input);
 	if (!reader->graph)
-		begin(reader, recorder);
+		begin(reader, collector);
 	if (reader->has_function_lines && !reader->has_calls) {
 		/* No error: it may merely lie beside the traces that are wanted. */
 		st_notes_add(lines->notes,
@@ -134,7 +134,7 @@ static StReadStatus end(Reader *reader, StRecorder *recorder, GError **error)
 		if (!reader->has_switches)
 			return ST_READ_END;
 	}
-	if (!st_ftrace_graph_finish(reader->graph, recorder))
+	if (!st_ftrace_graph_finish(reader->graph, collector))
 		return ST_READ_MORE;
 
 	int64_t last_ns = st_ftrace_graph_explain(reader->graph, name, lines->notes);
@@ -147,15 +147,15 @@ static StReadStatus end(Reader *reader, StRecorder *recorder, GError **error)
 	}
 	if (is_damaged)
 		st_record_incomplete(
-			recorder, last_ns,
+			collector, last_ns,
 			"%s is damaged or cut short: some of its events cannot be read",
 			st_text_basename(name));
 	if (reader->overwritten)
-		st_record_incomplete(recorder, last_ns,
+		st_record_incomplete(collector, last_ns,
 				     "the start of %s is missing: ftrace overwrote %" PRId64
 				     " events; raise buffer_size_kb",
 				     st_text_basename(name), reader->overwritten);
-	return st_lines_end(lines, last_ns, recorder, error);
+	return st_lines_end(lines, last_ns, collector, error);
 }
 
 static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
@@ -163,8 +163,8 @@ static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 	Reader *reader = (Reader *)base;
 	char *text = st_lines_next(&reader->lines);
 	if (!text)
-		return end(reader, &batch->recorder, error);
-	read_line(reader, text, &batch->recorder);
+		return end(reader, &batch->collector, error);
+	read_line(reader, text, &batch->collector);
 	return ST_READ_MORE;
 }
 

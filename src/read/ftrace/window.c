@@ -95,7 +95,7 @@ static int64_t settle_time(const StFtraceStep *step)
 
 /* Gives the step to the scheduler's account. That may change a mark's text. */
 static void follow_scheduler(StSched *sched, const Slot *slot, int64_t time_ns,
-			     StRecorder *recorder)
+			     StCollector *collector)
 {
 	const StFtraceStep *step = &slot->step;
 	StSchedEvent event = {.time_ns = time_ns,
@@ -105,14 +105,14 @@ static void follow_scheduler(StSched *sched, const Slot *slot, int64_t time_ns,
 	if (step->kind == ST_RECORD_MARK && step->arguments &&
 	    st_sched_find_kind(step->name, &event.kind) &&
 	    st_sched_parse_fields(slot->text->str, &event))
-		st_sched_put(sched, &event, recorder);
+		st_sched_put(sched, &event, collector);
 	/* Any other step has a time that no line showed. */
 	else if (step->how == ST_SEEN && step->kind != ST_RECORD_GAP && !is_early_entry(step))
-		st_sched_see(sched, time_ns, step->cpu, event.from, recorder);
+		st_sched_see(sched, time_ns, step->cpu, event.from, collector);
 }
 
 /* Completes `record`, which has its time and its track, and puts it. */
-static void put_step(const Slot *slot, StRecord *record, StRecorder *recorder)
+static void put_step(const Slot *slot, StRecord *record, StCollector *collector)
 {
 	const StFtraceStep *step = &slot->step;
 	StArg args[MAX_ARGUMENTS];
@@ -138,10 +138,10 @@ static void put_step(const Slot *slot, StRecord *record, StRecorder *recorder)
 			args[record->n_args++] =
 				(StArg){"message", ST_ARG_TEXT, .text = step->arguments};
 	}
-	st_record_put(recorder, record);
+	st_record_put(collector, record);
 }
 
-static void put_slot(const StFtraceWindow *window, const Slot *slot, StRecorder *recorder)
+static void put_slot(const StFtraceWindow *window, const Slot *slot, StCollector *collector)
 {
 	const StFtraceStep *step = &slot->step;
 	StFtraceTrack *track = step->track;
@@ -156,31 +156,31 @@ static void put_slot(const StFtraceWindow *window, const Slot *slot, StRecorder 
 	if (G_UNLIKELY(track->name != track->given)) {
 		record.name = track->given = track->name;
 		if (!window->sched || !st_sched_has_name(window->sched, track->tid))
-			st_record_put(recorder, &record);
+			st_record_put(collector, &record);
 		record.name = NULL;
 	}
 
 	/* A task runs before it enters a call, but it leaves its CPU after the event that says so.
 	 */
 	if (window->sched && step->kind != ST_RECORD_MARK)
-		follow_scheduler(window->sched, slot, time_ns, recorder);
-	put_step(slot, &record, recorder);
+		follow_scheduler(window->sched, slot, time_ns, collector);
+	put_step(slot, &record, collector);
 	if (window->sched && step->kind == ST_RECORD_MARK)
-		follow_scheduler(window->sched, slot, time_ns, recorder);
+		follow_scheduler(window->sched, slot, time_ns, collector);
 }
 
-static void put_oldest(StFtraceWindow *window, StRecorder *recorder)
+static void put_oldest(StFtraceWindow *window, StCollector *collector)
 {
 	const Slot *slot = slot_of(window, window->put++);
 	if (is_early_entry(&slot->step))
 		return;
 	for (const Slot *at = slot; at->caller;)
-		put_slot(window, at = slot_of(window, at->caller), recorder);
-	put_slot(window, slot, recorder);
+		put_slot(window, at = slot_of(window, at->caller), collector);
+	put_slot(window, slot, collector);
 }
 
 uint64_t st_ftrace_window_add(StFtraceWindow *window, const StFtraceStep *step,
-			      StRecorder *recorder)
+			      StCollector *collector)
 {
 	uint64_t number = window->added++;
 	Slot *slot = slot_of(window, number);
@@ -198,7 +198,7 @@ uint64_t st_ftrace_window_add(StFtraceWindow *window, const StFtraceStep *step,
 		*text = slot->text->str;
 	}
 	if (window->added - window->put == window->size)
-		put_oldest(window, recorder);
+		put_oldest(window, collector);
 	return number;
 }
 
@@ -209,10 +209,10 @@ bool st_ftrace_window_delay(StFtraceWindow *window, uint64_t number, int64_t tim
 	return number >= window->put;
 }
 
-bool st_ftrace_window_flush(StFtraceWindow *window, StRecorder *recorder)
+bool st_ftrace_window_flush(StFtraceWindow *window, StCollector *collector)
 {
 	for (size_t i = 0; i < FLUSHED_STEPS && window->put < window->added; i++)
-		put_oldest(window, recorder);
+		put_oldest(window, collector);
 	return window->put == window->added;
 }
 

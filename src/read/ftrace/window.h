@@ -56,11 +56,11 @@ void st_ftrace_window_free(StFtraceWindow *window);
 
 /* Returns the step's number. The oldest step is put if there is no room. */
 uint64_t st_ftrace_window_add(StFtraceWindow *window, const StFtraceStep *step,
-			      StRecorder *recorder);
+			      StCollector *collector);
 /* Moves a step to a later time. Returns false if it has been put already. */
 bool st_ftrace_window_delay(StFtraceWindow *window, uint64_t number, int64_t time_ns);
 /* Puts some of the steps that are left. Returns whether that was all. */
-bool st_ftrace_window_flush(StFtraceWindow *window, StRecorder *recorder);
+bool st_ftrace_window_flush(StFtraceWindow *window, StCollector *collector);
 
 /* What is known of a call from its exit alone. */
 typedef struct {

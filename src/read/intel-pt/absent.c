@@ -17,7 +17,7 @@ void st_pt_recording_report(const StPtRecording *recording G_GNUC_UNUSED,
 }
 
 void st_pt_recording_put_lacks(const StPtRecording *recording G_GNUC_UNUSED,
-			       const char *name G_GNUC_UNUSED, StRecorder *recorder G_GNUC_UNUSED,
+			       const char *name G_GNUC_UNUSED, StCollector *collector G_GNUC_UNUSED,
 			       int64_t time_ns G_GNUC_UNUSED)
 {
 }
@@ -42,7 +42,7 @@ void st_pt_decoder_free(StPtDecoder *decoder G_GNUC_UNUSED)
 }
 
 bool st_pt_decoder_step(StPtDecoder *decoder G_GNUC_UNUSED, int64_t until_ns G_GNUC_UNUSED,
-			StRecorder *recorder G_GNUC_UNUSED)
+			StCollector *collector G_GNUC_UNUSED)
 {
 	return false;
 }

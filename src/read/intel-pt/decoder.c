@@ -17,7 +17,7 @@ typedef struct {
 struct StPtDecoder {
 	StPtRecording *recording;
 	StPtStream *stream;
-	StRecorder *recorder;
+	StCollector *collector;
 	StPtWindow window;
 	struct pt_block_decoder *blocks;
 	int status; /* libipt's last; negative while it is not synchronised. */
@@ -88,7 +88,7 @@ static inline void put(StPtDecoder *decoder, StRecord *record)
 	if (G_UNLIKELY(decoder->time_ns <= decoder->repeated_ns))
 		return;
 	record->time_ns = decoder->record.time_ns = MAX(decoder->time_ns, decoder->record.time_ns);
-	st_record_put(decoder->recorder, record);
+	st_record_put(decoder->collector, record);
 }
 
 static inline void put_branch(StPtDecoder *decoder, StBranchKind kind, uint64_t from, uint64_t to,
@@ -335,9 +335,9 @@ static void follow(StPtDecoder *decoder, bool may_switch)
 		pt_blk_set_image(decoder->blocks, decoder->code.image);
 }
 
-bool st_pt_decoder_step(StPtDecoder *decoder, int64_t until_ns, StRecorder *recorder)
+bool st_pt_decoder_step(StPtDecoder *decoder, int64_t until_ns, StCollector *collector)
 {
-	decoder->recorder = recorder;
+	decoder->collector = collector;
 	follow(decoder, decoder->stream->traces_switches || !decoder->is_running);
 	for (int i = 0; i < STEP_BLOCKS && (!i || decoder->time_ns <= until_ns); i++) {
 		if (G_UNLIKELY(decoder->must_follow))

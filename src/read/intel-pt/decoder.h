@@ -26,7 +26,7 @@ void st_pt_recording_report(const StPtRecording *recording, const char *name, St
 			    const char *remedy);
 /* Once all streams have ended: says whether any of them lacked its start or its end. */
 void st_pt_recording_put_lacks(const StPtRecording *recording, const char *name,
-			       StRecorder *recorder, int64_t time_ns);
+			       StCollector *collector, int64_t time_ns);
 /* Whether any stream had a packet to synchronise at. */
 bool st_pt_recording_has_trace(const StPtRecording *recording);
 void st_pt_recording_free(StPtRecording *recording);
@@ -59,6 +59,6 @@ StPtDecoder *st_pt_decoder_new(StPtRecording *recording, StPtStream *stream);
 void st_pt_decoder_free(StPtDecoder *decoder);
 
 /* Decodes a little, and no further once time passes `until_ns`. Returns false at the end. */
-bool st_pt_decoder_step(StPtDecoder *decoder, int64_t until_ns, StRecorder *recorder);
+bool st_pt_decoder_step(StPtDecoder *decoder, int64_t until_ns, StCollector *collector);
 /* The time of the record that it would put next. */
 int64_t st_pt_decoder_time(const StPtDecoder *decoder);

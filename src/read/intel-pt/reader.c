@@ -166,13 +166,13 @@ static StReadStatus read_some(StReader *base, StBatch *batch, GError **error)
 	const char *name = st_input_name(reader->raw.input);
 	if (!reader->has_begun) {
 		reader->has_begun = true;
-		st_images_put_maps(reader->raw.stream.images, &batch->recorder, 0);
-		st_record_put(&batch->recorder,
+		st_images_put_maps(reader->raw.stream.images, &batch->collector, 0);
+		st_record_put(&batch->collector,
 			      &(StRecord){ST_RECORD(ST_RECORD_THREAD_NAME, 0, ST_ID_NONE, ST_ID_ANY,
 						    ST_ID_NONE),
 					  .name = st_text_basename(name)});
 	}
-	if (st_pt_decoder_step(reader->decoder, INT64_MAX, &batch->recorder))
+	if (st_pt_decoder_step(reader->decoder, INT64_MAX, &batch->collector))
 		return ST_READ_MORE;
 
 	if (!st_input_check(reader->raw.input, error))
@@ -184,7 +184,7 @@ static StReadStatus read_some(StReader *base, StBatch *batch, GError **error)
 			name);
 		return ST_READ_ERROR;
 	}
-	st_pt_recording_put_lacks(reader->recording, name, &batch->recorder,
+	st_pt_recording_put_lacks(reader->recording, name, &batch->collector,
 				  st_pt_decoder_time(reader->decoder));
 	st_pt_recording_report(reader->recording, name, reader->notes,
 			       "add the file that was loaded there to `images`");

@@ -44,14 +44,14 @@ void st_pt_recording_report(const StPtRecording *recording, const char *name, St
 }
 
 void st_pt_recording_put_lacks(const StPtRecording *recording, const char *name,
-			       StRecorder *recorder, int64_t time_ns)
+			       StCollector *collector, int64_t time_ns)
 {
 	if (recording->lacks_start)
-		st_record_incomplete(recorder, time_ns,
+		st_record_incomplete(collector, time_ns,
 				     "the start of %s is missing: a ring buffer overwrote it",
 				     name);
 	if (recording->cut_streams)
-		st_record_incomplete(recorder, time_ns,
+		st_record_incomplete(collector, time_ns,
 				     "%s ends while tracing is on; it may be cut short", name);
 }
 

@@ -31,7 +31,7 @@ StScriptBranches *st_script_branches_new(void)
  * tells a tail call from longjmp(). So each place is announced as a symbol, once.
  */
 static void locate(StScriptBranches *branches, const StScriptLine *line, StScriptPlace *place,
-		   StLocation *location, StRecorder *recorder)
+		   StLocation *location, StCollector *collector)
 {
 	location->address = place->address;
 	if (!place->symbol || !place->address)
@@ -52,7 +52,7 @@ static void locate(StScriptBranches *branches, const StScriptLine *line, StScrip
 	if (*slot == print)
 		return;
 	*slot = print;
-	st_record_put(recorder,
+	st_record_put(collector,
 		      &(StRecord){ST_RECORD(ST_RECORD_SYMBOL, line->head.time_ns, line->head.pid,
 					    line->head.tid, line->head.cpu),
 				  .location = {place->address - place->offset, place->symbol,
@@ -61,7 +61,7 @@ static void locate(StScriptBranches *branches, const StScriptLine *line, StScrip
 }
 
 static void follow_thread(StScriptBranches *branches, const StScriptLine *line,
-			  StRecorder *recorder)
+			  StCollector *collector)
 {
 	bool switches = line->head.pid != branches->pid || line->head.tid != branches->tid;
 	bool renames = *line->head.comm &&
@@ -77,7 +77,7 @@ static void follow_thread(StScriptBranches *branches, const StScriptLine *line,
 	if (!*line->head.comm)
 		return;
 	g_strlcpy(branches->comm, line->head.comm, sizeof(branches->comm));
-	st_record_put(recorder,
+	st_record_put(collector,
 		      &(StRecord){ST_RECORD(ST_RECORD_THREAD_NAME, line->head.time_ns,
 					    line->head.pid, line->head.tid, line->head.cpu),
 				  .name = line->head.comm});
@@ -90,10 +90,10 @@ static bool stays_in_function(const StScriptLine *line)
 	       !g_strcmp0(line->from.binary, line->to.binary);
 }
 
-void st_script_branches_put(StScriptBranches *branches, StScriptLine *line, StRecorder *recorder)
+void st_script_branches_put(StScriptBranches *branches, StScriptLine *line, StCollector *collector)
 {
 	branches->shows_pids = line->head.pid != ST_ID_NONE;
-	follow_thread(branches, line, recorder);
+	follow_thread(branches, line, collector);
 	if (branches->has_context && stays_in_function(line))
 		return;
 	branches->has_context = true;
@@ -101,28 +101,28 @@ void st_script_branches_put(StScriptBranches *branches, StScriptLine *line, StRe
 	StRecord record = {ST_RECORD(ST_RECORD_BRANCH, line->head.time_ns, line->head.pid,
 				     line->head.tid, line->head.cpu),
 			   .branch = line->starts ? ST_BRANCH_RESUME : line->branch};
-	locate(branches, line, &line->from, &record.location, recorder);
+	locate(branches, line, &line->from, &record.location, collector);
 	/* A caller outside the address filter is left out: nothing would show when it ends. */
 	if (!line->stops || line->branch != ST_BRANCH_RETURN)
-		locate(branches, line, &line->to, &record.target, recorder);
+		locate(branches, line, &line->to, &record.target, collector);
 	/* An interrupt that stops tracing may be anything, such as another thread's turn. */
 	if (record.branch != ST_BRANCH_KINDS &&
 	    !(line->stops && record.branch == ST_BRANCH_INTERRUPT))
-		st_record_put(recorder, &record);
+		st_record_put(collector, &record);
 	if (line->stops) {
 		record.branch = ST_BRANCH_PAUSE;
-		st_record_put(recorder, &record);
+		st_record_put(collector, &record);
 	}
 }
 
 void st_script_branches_put_error(StScriptBranches *branches, const StScriptLine *line,
-				  StRecorder *recorder)
+				  StCollector *collector)
 {
 	/* An error names its process and thread even where branches do not. */
 	int64_t pid = branches->shows_pids ? line->head.pid : ST_ID_NONE;
 	int64_t tid = branches->tid == ST_ID_NONE ? ST_ID_NONE : line->head.tid;
 	branches->has_context = false;
-	st_record_put(recorder, &(StRecord){ST_RECORD(ST_RECORD_GAP, line->head.time_ns, pid, tid,
-						      line->head.cpu),
-					    .name = line->rest});
+	st_record_put(collector, &(StRecord){ST_RECORD(ST_RECORD_GAP, line->head.time_ns, pid, tid,
+						       line->head.cpu),
+					     .name = line->rest});
 }

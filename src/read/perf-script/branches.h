@@ -9,6 +9,6 @@ typedef struct StScriptBranches StScriptBranches;
 StScriptBranches *st_script_branches_new(void);
 
 /* Both take the time from the line's head, where the caller has put one if perf gave none. */
-void st_script_branches_put(StScriptBranches *branches, StScriptLine *line, StRecorder *recorder);
+void st_script_branches_put(StScriptBranches *branches, StScriptLine *line, StCollector *collector);
 void st_script_branches_put_error(StScriptBranches *branches, const StScriptLine *line,
-				  StRecorder *recorder);
+				  StCollector *collector);

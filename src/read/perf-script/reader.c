@@ -106,7 +106,7 @@ static bool is_cut(const Reader *reader, const StScriptLine *line)
 		(line->from.has_offset && !line->to.has_offset));
 }
 
-static void put_branch(Reader *reader, StScriptLine *line, StRecorder *recorder)
+static void put_branch(Reader *reader, StScriptLine *line, StCollector *collector)
 {
 	if (is_cut(reader, line)) {
 		st_lines_skip(&reader->lines);
@@ -123,10 +123,10 @@ static void put_branch(Reader *reader, StScriptLine *line, StRecorder *recorder)
 	}
 	st_lines_use(&reader->lines);
 	st_script_clock_tick(&reader->clock, &line->head);
-	st_script_branches_put(reader->branches, line, recorder);
+	st_script_branches_put(reader->branches, line, collector);
 }
 
-static void put_error(Reader *reader, StScriptLine *line, StRecorder *recorder)
+static void put_error(Reader *reader, StScriptLine *line, StCollector *collector)
 {
 	/* Before the first branch there is no stack to cut, and no unit of time. */
 	if (!reader->branches) {
@@ -137,24 +137,24 @@ static void put_error(Reader *reader, StScriptLine *line, StRecorder *recorder)
 	if (reader->reader.time_unit == ST_TIME_NS)
 		st_script_clock_tick(&reader->clock, &line->head);
 	line->head.time_ns = reader->clock.now_ns;
-	st_script_branches_put_error(reader->branches, line, recorder);
+	st_script_branches_put_error(reader->branches, line, collector);
 }
 
-static void add_line(Reader *reader, char *text, StRecorder *recorder)
+static void add_line(Reader *reader, char *text, StCollector *collector)
 {
 	StScriptLine line;
 	StScriptKind kind = st_script_parse(text, &line);
 	if (kind != ST_SCRIPT_OTHER && kind != ST_SCRIPT_IGNORED)
-		st_script_stacks_end(reader->stacks, recorder);
+		st_script_stacks_end(reader->stacks, collector);
 	switch (kind) {
 	case ST_SCRIPT_BRANCH:
-		put_branch(reader, &line, recorder);
+		put_branch(reader, &line, collector);
 		break;
 	case ST_SCRIPT_ERROR:
-		put_error(reader, &line, recorder);
+		put_error(reader, &line, collector);
 		break;
 	case ST_SCRIPT_RECORD:
-		if (st_script_samples_put_record(reader->samples, &line, recorder))
+		if (st_script_samples_put_record(reader->samples, &line, collector))
 			st_lines_use(&reader->lines);
 		break;
 	case ST_SCRIPT_OTHER:
@@ -162,7 +162,7 @@ static void add_line(Reader *reader, char *text, StRecorder *recorder)
 		if (g_str_has_prefix(text, "Processed ") && strstr(text, " lost "))
 			st_lines_lack(&reader->lines, st_input_line_number(reader->lines.input),
 				      "perf says there that it lost events");
-		st_script_stacks_add_other(reader->stacks, text, &line, recorder);
+		st_script_stacks_add_other(reader->stacks, text, &line, collector);
 		break;
 	case ST_SCRIPT_NO_FLAGS:
 		reader->missing_column = "`flags` or no `ip`";
@@ -177,10 +177,10 @@ static void add_line(Reader *reader, char *text, StRecorder *recorder)
 	}
 }
 
-static StReadStatus end(Reader *reader, StRecorder *recorder, GError **error)
+static StReadStatus end(Reader *reader, StCollector *collector, GError **error)
 {
 	const char *name = st_input_name(reader->lines.input);
-	st_script_stacks_finish(reader->stacks, recorder);
+	st_script_stacks_finish(reader->stacks, collector);
 	if (!reader->lines.used && reader->missing_column)
 		st_fail(error, ST_ERROR_FORMAT, "%s has no %s column; make it with " COMMAND, name,
 			reader->missing_column);
@@ -189,7 +189,7 @@ static StReadStatus end(Reader *reader, StRecorder *recorder, GError **error)
 			"%s has no stacks; add `ip` and `sym` to the fields of `perf script -F`",
 			name);
 	else
-		return st_lines_end(&reader->lines, reader->clock.now_ns, recorder, error);
+		return st_lines_end(&reader->lines, reader->clock.now_ns, collector, error);
 	return ST_READ_ERROR;
 }
 
@@ -200,9 +200,9 @@ static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 		look_ahead(reader);
 	char *text = st_lines_next(&reader->lines);
 	if (!text)
-		return end(reader, &batch->recorder, error);
-	if (!st_script_stacks_add_frame(reader->stacks, text, &batch->recorder))
-		add_line(reader, text, &batch->recorder);
+		return end(reader, &batch->collector, error);
+	if (!st_script_stacks_add_frame(reader->stacks, text, &batch->collector))
+		add_line(reader, text, &batch->collector);
 	return ST_READ_MORE;
 }
 

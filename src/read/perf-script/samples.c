@@ -67,7 +67,7 @@ static StSchedThread thread_of(const StScriptHead *head)
 	return (StSchedThread){head->pid, head->tid};
 }
 
-static void name_thread(StScriptSamples *samples, const StScriptHead *head, StRecorder *recorder)
+static void name_thread(StScriptSamples *samples, const StScriptHead *head, StCollector *collector)
 {
 	if (!*head->comm || head->tid == ST_ID_NONE)
 		return;
@@ -76,9 +76,9 @@ static void name_thread(StScriptSamples *samples, const StScriptHead *head, StRe
 	guint print = g_str_hash(head->comm) * 8191 + key,
 	      *slot = &samples->names[key % NAME_SLOTS];
 	if (*slot != print)
-		st_record_put(recorder, &(StRecord){ST_RECORD(ST_RECORD_THREAD_NAME, head->time_ns,
-							      head->pid, head->tid, head->cpu),
-						    .name = head->comm});
+		st_record_put(collector, &(StRecord){ST_RECORD(ST_RECORD_THREAD_NAME, head->time_ns,
+							       head->pid, head->tid, head->cpu),
+						     .name = head->comm});
 	*slot = print;
 }
 
@@ -97,15 +97,16 @@ static StSchedContext find_context(const GArray *frames)
 }
 
 static void put_sched_event(StScriptSamples *samples, const StSchedEvent *event,
-			    StRecorder *recorder)
+			    StCollector *collector)
 {
 	g_autofree char *path = g_steal_pointer(&samples->path);
 	if (path)
 		samples->knows_losses = st_script_losses_find(path, samples->sched);
-	st_sched_put(samples->sched, event, recorder);
+	st_sched_put(samples->sched, event, collector);
 }
 
-static void put_sched(StScriptSamples *samples, const StScriptSample *sample, StRecorder *recorder)
+static void put_sched(StScriptSamples *samples, const StScriptSample *sample,
+		      StCollector *collector)
 {
 	const StScriptHead *head = &sample->head;
 	StSchedEvent event = {.time_ns = head->time_ns, .cpu = head->cpu, .from = thread_of(head)};
@@ -115,9 +116,9 @@ static void put_sched(StScriptSamples *samples, const StScriptSample *sample, St
 	    st_sched_find_kind(name, &event.kind) &&
 	    st_sched_parse_fields(sample->fields, &event)) {
 		event.context = find_context(sample->frames.locations);
-		put_sched_event(samples, &event, recorder);
+		put_sched_event(samples, &event, collector);
 	} else {
-		st_sched_see(samples->sched, head->time_ns, head->cpu, event.from, recorder);
+		st_sched_see(samples->sched, head->time_ns, head->cpu, event.from, collector);
 	}
 }
 
@@ -130,7 +131,8 @@ static uint64_t find_period_ns(const StScriptSamples *samples, const StScriptHea
 	return is_clock ? head->period : 0;
 }
 
-static void put_event(StScriptSamples *samples, const StScriptSample *sample, StRecorder *recorder)
+static void put_event(StScriptSamples *samples, const StScriptSample *sample,
+		      StCollector *collector)
 {
 	const StScriptHead *head = &sample->head;
 	const GArray *frames = sample->frames.locations;
@@ -152,11 +154,11 @@ static void put_event(StScriptSamples *samples, const StScriptSample *sample, St
 		samples->placeless += !frames->len;
 	}
 	samples->wanted++;
-	name_thread(samples, head, recorder);
-	st_record_put(recorder, &record);
+	name_thread(samples, head, collector);
+	st_record_put(collector, &record);
 }
 
-void st_script_samples_put(StScriptSamples *samples, StScriptSample *sample, StRecorder *recorder)
+void st_script_samples_put(StScriptSamples *samples, StScriptSample *sample, StCollector *collector)
 {
 	StScriptHead *head = &sample->head;
 	bool is_wanted = *samples->events ? st_text_matches(samples->events, head->event)
@@ -164,16 +166,16 @@ void st_script_samples_put(StScriptSamples *samples, StScriptSample *sample, StR
 	if (is_wanted || head->has_time)
 		st_script_clock_tick(samples->clock, head);
 	if (is_wanted)
-		put_event(samples, sample, recorder);
+		put_event(samples, sample, collector);
 	else if (!samples->unwanted++)
 		samples->unwanted_event = g_strdup(head->event);
 	if (head->has_time && has_times(samples))
-		put_sched(samples, sample, recorder);
+		put_sched(samples, sample, collector);
 }
 
 /* "IN", "OUT" or "OUT preempt". The other thread that may follow has a record of its own. */
 static void put_switch(StScriptSamples *samples, const StScriptHead *head, char *text,
-		       StRecorder *recorder)
+		       StCollector *collector)
 {
 	StSchedEvent event = {ST_SCHED_SWITCH, head->time_ns, head->cpu, ST_SCHED_NO_THREAD,
 			      ST_SCHED_NO_THREAD};
@@ -184,27 +186,27 @@ static void put_switch(StScriptSamples *samples, const StScriptHead *head, char 
 	} else {
 		event.to = thread_of(head);
 	}
-	name_thread(samples, head, recorder);
-	put_sched_event(samples, &event, recorder);
+	name_thread(samples, head, collector);
+	put_sched_event(samples, &event, collector);
 }
 
 /* "lost 12" */
 static void put_loss(StScriptSamples *samples, const StScriptHead *head, char *text,
-		     StRecorder *recorder)
+		     StCollector *collector)
 {
 	int64_t count = 0;
 	text = st_scan_blanks(st_scan_word(text));
 	st_scan_number(&text, &count);
 	if (!samples->knows_losses || head->cpu == ST_ID_NONE)
 		st_sched_lose_since_last(samples->sched, head->cpu);
-	st_record_put(recorder,
+	st_record_put(collector,
 		      &(StRecord){ST_RECORD(ST_RECORD_GAP, head->time_ns, head->pid, head->tid,
 					    head->cpu),
 				  .name = "perf's buffer was full (raise its -m)", .count = count});
 }
 
 bool st_script_samples_put_record(StScriptSamples *samples, StScriptLine *line,
-				  StRecorder *recorder)
+				  StCollector *collector)
 {
 	StScriptHead *head = &line->head;
 	bool is_switch = g_str_has_prefix(head->event, "PERF_RECORD_SWITCH") && head->has_time;
@@ -214,9 +216,9 @@ bool st_script_samples_put_record(StScriptSamples *samples, StScriptLine *line,
 		return false;
 	st_script_clock_tick(samples->clock, head);
 	if (!is_switch)
-		put_loss(samples, head, st_scan_blanks(line->rest), recorder);
+		put_loss(samples, head, st_scan_blanks(line->rest), collector);
 	else if (has_times(samples))
-		put_switch(samples, head, st_scan_blanks(line->rest), recorder);
+		put_switch(samples, head, st_scan_blanks(line->rest), collector);
 	return true;
 }
 

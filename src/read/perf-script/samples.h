@@ -35,10 +35,11 @@ void st_script_samples_free(StScriptSamples *samples);
 
 /* The text has branches, whose calls samples would only blur; so only `events` are read now. */
 void st_script_samples_yield(StScriptSamples *samples);
-void st_script_samples_put(StScriptSamples *samples, StScriptSample *sample, StRecorder *recorder);
+void st_script_samples_put(StScriptSamples *samples, StScriptSample *sample,
+			   StCollector *collector);
 /* Takes a line of the kind ST_SCRIPT_RECORD. Returns whether it said anything of use. */
 bool st_script_samples_put_record(StScriptSamples *samples, StScriptLine *line,
-				  StRecorder *recorder);
+				  StCollector *collector);
 /* Adds notes. Returns false if there were only samples with no place. */
 bool st_script_samples_finish(const StScriptSamples *samples, const char *input_name,
 			      StNotes *notes);

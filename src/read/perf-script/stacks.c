@@ -80,7 +80,7 @@ static bool is_sample(const StScriptStacks *stacks)
 	return !stacks->has_sure_heads && count_frames(stacks);
 }
 
-void st_script_stacks_end(StScriptStacks *stacks, StRecorder *recorder)
+void st_script_stacks_end(StScriptStacks *stacks, StCollector *collector)
 {
 	if (!stacks->n_lines)
 		return;
@@ -93,7 +93,7 @@ void st_script_stacks_end(StScriptStacks *stacks, StRecorder *recorder)
 		if (root && !g_hash_table_contains(stacks->roots, root))
 			g_hash_table_add(stacks->roots, g_strdup(root));
 		st_lines_use(stacks->lines);
-		st_script_samples_put(stacks->samples, sample, recorder);
+		st_script_samples_put(stacks->samples, sample, collector);
 	} else {
 		st_lines_skip_earlier(stacks->lines, stacks->first_line, stacks->n_lines);
 		if (count_frames(stacks))
@@ -109,7 +109,7 @@ void st_script_stacks_end(StScriptStacks *stacks, StRecorder *recorder)
 }
 
 /* A file that an editor saved may lack its last blank line, so the outermost function decides. */
-void st_script_stacks_finish(StScriptStacks *stacks, StRecorder *recorder)
+void st_script_stacks_finish(StScriptStacks *stacks, StCollector *collector)
 {
 	bool is_open = count_frames(stacks) && !stacks->is_closed && !stacks->is_one_line;
 	if (is_open && g_hash_table_size(stacks->roots) &&
@@ -119,7 +119,7 @@ void st_script_stacks_finish(StScriptStacks *stacks, StRecorder *recorder)
 		st_lines_lack(stacks->lines, st_input_line_number(stacks->lines->input),
 			      "it ends inside a stack");
 	}
-	st_script_stacks_end(stacks, recorder);
+	st_script_stacks_end(stacks, collector);
 }
 
 /* Code with no symbol is known by its binary, so that its samples add up. */
@@ -184,7 +184,7 @@ static char *find_other_columns(char *text)
 	return NULL;
 }
 
-static void add_blank(StScriptStacks *stacks, StRecorder *recorder)
+static void add_blank(StScriptStacks *stacks, StCollector *collector)
 {
 	if (stacks->n_addresses)
 		stacks->is_closed = !stacks->is_spaced;
@@ -192,7 +192,7 @@ static void add_blank(StScriptStacks *stacks, StRecorder *recorder)
 		 (stacks->has_sure_heads || stacks->sample.head.tid != ST_ID_NONE))
 		stacks->is_spaced = true;
 	else
-		st_script_stacks_end(stacks, recorder);
+		st_script_stacks_end(stacks, collector);
 }
 
 /* A thread's name, such as "dd", can pass for an address; but then a number or an event follows. */
@@ -226,16 +226,16 @@ static bool is_bare_frame(const StScriptStacks *stacks, char *text)
 	return !head.has_time;
 }
 
-bool st_script_stacks_add_frame(StScriptStacks *stacks, char *text, StRecorder *recorder)
+bool st_script_stacks_add_frame(StScriptStacks *stacks, char *text, StCollector *collector)
 {
 	if (!*text) {
-		add_blank(stacks, recorder);
+		add_blank(stacks, collector);
 		return true;
 	}
 	if (!st_script_stacks_is_frame(text) && !is_bare_frame(stacks, text))
 		return false;
 	if (stacks->is_closed)
-		st_script_stacks_end(stacks, recorder);
+		st_script_stacks_end(stacks, collector);
 	/* What passed for the sample's only place was the address of its data. */
 	if (stacks->is_one_line) {
 		st_text_frames_empty(&stacks->sample.frames);
@@ -305,10 +305,10 @@ static char *find_place(char *rest)
 	return found;
 }
 
-static void begin_sample(StScriptStacks *stacks, const StScriptLine *line, StRecorder *recorder)
+static void begin_sample(StScriptStacks *stacks, const StScriptLine *line, StCollector *collector)
 {
 	stacks->has_sure_heads |= st_script_head_is_sure(&line->head);
-	st_script_stacks_end(stacks, recorder);
+	st_script_stacks_end(stacks, collector);
 	stacks->sample.head = line->head;
 	stacks->has_head = true;
 	count_line(stacks);
@@ -327,19 +327,19 @@ static void begin_sample(StScriptStacks *stacks, const StScriptLine *line, StRec
 }
 
 void st_script_stacks_add_other(StScriptStacks *stacks, char *text, const StScriptLine *line,
-				StRecorder *recorder)
+				StCollector *collector)
 {
 	char *start = st_scan_blanks(text);
 	bool is_sure = st_script_head_is_sure(&line->head);
 	/* Source code, or columns that take the place of the blank line. */
 	if (!is_sure && stacks->n_lines && (*start == '|' || find_other_columns(text) == start)) {
-		add_blank(stacks, recorder);
+		add_blank(stacks, collector);
 		return;
 	}
 	if (!is_sure && !find_place(line->rest) && add_source_line(stacks, text))
 		return;
 	if (is_sure || !stacks->has_sure_heads) {
-		begin_sample(stacks, line, recorder);
+		begin_sample(stacks, line, collector);
 		return;
 	}
 	st_lines_skip(stacks->lines);

@@ -23,11 +23,11 @@ void st_script_stacks_free(StScriptStacks *stacks);
 /* Whether `text` surely is a frame, even with no sample before it. */
 bool st_script_stacks_is_frame(char *text);
 /* Takes a frame or a blank line. Returns false, having changed nothing, for any other. */
-bool st_script_stacks_add_frame(StScriptStacks *stacks, char *text, StRecorder *recorder);
+bool st_script_stacks_add_frame(StScriptStacks *stacks, char *text, StCollector *collector);
 /* Takes a line of the kind ST_SCRIPT_OTHER, which was parsed from `text`. */
 void st_script_stacks_add_other(StScriptStacks *stacks, char *text, const StScriptLine *line,
-				StRecorder *recorder);
+				StCollector *collector);
 /* Before another kind of event. */
-void st_script_stacks_end(StScriptStacks *stacks, StRecorder *recorder);
+void st_script_stacks_end(StScriptStacks *stacks, StCollector *collector);
 /* At the end of the input, which may have cut the last stack. */
-void st_script_stacks_finish(StScriptStacks *stacks, StRecorder *recorder);
+void st_script_stacks_finish(StScriptStacks *stacks, StCollector *collector);

@@ -225,7 +225,7 @@ static void end_piece(Stream *state)
 }
 
 static StReadStatus step(StAuxDecoder *base, StAuxStream *stream, int64_t until_ns,
-			 StRecorder *recorder, GError **error)
+			 StCollector *collector, GError **error)
 {
 	Stream *state = stream->state;
 	if (!state) {
@@ -239,7 +239,7 @@ static StReadStatus step(StAuxDecoder *base, StAuxStream *stream, int64_t until_
 	StPieces *pieces = &state->pieces;
 	if (!state->decoder ||
 	    !st_coresight_step(state->decoder, &pieces->bytes,
-			       has_clock(state) ? until_ns : INT64_MAX, recorder)) {
+			       has_clock(state) ? until_ns : INT64_MAX, collector)) {
 		if (state->is_in_piece && !st_pieces_refill(pieces, stream))
 			end_piece(state);
 		else if (!state->is_in_piece && !st_pieces_next(pieces, stream))

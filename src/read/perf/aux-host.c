@@ -251,7 +251,7 @@ StAuxHost *st_aux_host_new(const StPerfRecord *info, StInput *input, StPerfHeade
 		class ++;
 	if (!*class) {
 		st_record_incomplete(
-			&world->machine->recorder, world->machine->latest_ns,
+			&world->machine->collector, world->machine->latest_ns,
 			"%s: its hardware trace (AUX type %u) is of no kind that is decoded "
 			"here; give the output of `perf script --itrace=b` to "
 			"source.stacktrace.perf-script",
@@ -301,10 +301,10 @@ void st_aux_host_put_lacks(StAuxHost *host)
 {
 	StMachine *machine = host->world->machine;
 	if (host->decoder->is_snapshot)
-		st_record_incomplete(&machine->recorder, machine->latest_ns,
+		st_record_incomplete(&machine->collector, machine->latest_ns,
 				     "%s holds only snapshots of a ring buffer", host->setup.name);
 	else if (host->class->put_lacks)
-		host->class->put_lacks(host->decoder, &machine->recorder, machine->latest_ns);
+		host->class->put_lacks(host->decoder, &machine->collector, machine->latest_ns);
 }
 
 static bool is_of_thread(const Stream *stream, int64_t tid)
@@ -342,7 +342,7 @@ StReadStatus st_aux_host_catch_up(StAuxHost *host, int64_t time_ns, int64_t exit
 
 	StReadStatus status =
 		host->class->step(host->decoder, &first->shown, MAX(until_ns, first->shown.time_ns),
-				  &host->world->machine->recorder, error);
+				  &host->world->machine->collector, error);
 	first->has_ended = status == ST_READ_END;
 	return status == ST_READ_ERROR ? ST_READ_ERROR : ST_READ_MORE;
 }

@@ -148,7 +148,7 @@ static void free_state(void *state)
 }
 
 static StReadStatus step(StAuxDecoder *base, StAuxStream *aux, int64_t until_ns,
-			 StRecorder *recorder, GError **error G_GNUC_UNUSED)
+			 StCollector *collector, GError **error G_GNUC_UNUSED)
 {
 	bool has_clock = base->time_unit == ST_TIME_NS;
 	if (!aux->state) {
@@ -157,7 +157,7 @@ static StReadStatus step(StAuxDecoder *base, StAuxStream *aux, int64_t until_ns,
 		return ST_READ_MORE;
 	}
 	StPtDecoder *decoder = ((Stream *)aux->state)->decoder;
-	if (!st_pt_decoder_step(decoder, has_clock ? until_ns : INT64_MAX, recorder))
+	if (!st_pt_decoder_step(decoder, has_clock ? until_ns : INT64_MAX, collector))
 		return ST_READ_END;
 	if (has_clock)
 		aux->time_ns = MAX(aux->time_ns, st_pt_decoder_time(decoder));
@@ -229,10 +229,10 @@ static void free_decoder(StAuxDecoder *base)
 	g_free(decoder);
 }
 
-static void put_lacks(StAuxDecoder *base, StRecorder *recorder, int64_t time_ns)
+static void put_lacks(StAuxDecoder *base, StCollector *collector, int64_t time_ns)
 {
 	const Decoder *decoder = (Decoder *)base;
-	st_pt_recording_put_lacks(decoder->recording, decoder->setup->name, recorder, time_ns);
+	st_pt_recording_put_lacks(decoder->recording, decoder->setup->name, collector, time_ns);
 }
 
 const StAuxClass st_intel_pt_aux = {ST_AUX_INTEL_PT, open_decoder, step,

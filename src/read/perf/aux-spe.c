@@ -40,7 +40,7 @@ static StAuxDecoder *open_decoder(const StAuxSetup *setup, GError **error G_GNUC
 }
 
 static void put(Decoder *decoder, const StAuxStream *stream, const StSpeRecord *sampled,
-		StRecorder *recorder)
+		StCollector *collector)
 {
 	StAuxHost *host = decoder->setup->host;
 	StAuxThread thread = st_pieces_thread(host, stream, stream->cpu, sampled->context);
@@ -48,7 +48,7 @@ static void put(Decoder *decoder, const StAuxStream *stream, const StSpeRecord *
 	StRecord like = {ST_RECORD(ST_RECORD_SAMPLE, counts ? decoder->records++ : stream->time_ns,
 				   thread.pid, thread.tid, stream->cpu),
 			 .period_ns = counts};
-	st_spe_put(sampled, &like, st_aux_space(host, thread.pid), recorder);
+	st_spe_put(sampled, &like, st_aux_space(host, thread.pid), collector);
 }
 
 /* Parses the next record, if the chunk has one, and dates it. Returns false at the end. */
@@ -76,7 +76,7 @@ static bool advance(Decoder *decoder, StAuxStream *stream)
 }
 
 static StReadStatus step(StAuxDecoder *base, StAuxStream *stream, int64_t until_ns,
-			 StRecorder *recorder, GError **error G_GNUC_UNUSED)
+			 StCollector *collector, GError **error G_GNUC_UNUSED)
 {
 	Decoder *decoder = (Decoder *)base;
 	if (!stream->state)
@@ -84,21 +84,21 @@ static StReadStatus step(StAuxDecoder *base, StAuxStream *stream, int64_t until_
 	const Stream *state = stream->state;
 	for (size_t i = 0; i < BATCH_RECORDS && stream->time_ns <= until_ns; i++) {
 		if (state->next)
-			put(decoder, stream, state->next, recorder);
+			put(decoder, stream, state->next, collector);
 		if (!advance(decoder, stream))
 			return ST_READ_END;
 	}
 	return ST_READ_MORE;
 }
 
-static void put_lacks(StAuxDecoder *base, StRecorder *recorder, int64_t time_ns)
+static void put_lacks(StAuxDecoder *base, StCollector *collector, int64_t time_ns)
 {
 	const Decoder *decoder = (Decoder *)base;
 	const char *name = decoder->setup->name;
-	st_spe_put_damage(decoder->damaged_records, name, recorder, time_ns);
+	st_spe_put_damage(decoder->damaged_records, name, collector, time_ns);
 	if (decoder->truncations)
 		st_record_incomplete(
-			recorder, time_ns,
+			collector, time_ns,
 			"%s: SPE samples were lost to a full buffer; record with a larger one "
 			"(-m ,128M) or a longer period",
 			name);

@@ -138,11 +138,11 @@ typedef struct {
 	 * make progress. END is of this stream alone.
 	 */
 	StReadStatus (*step)(StAuxDecoder *decoder, StAuxStream *stream, int64_t until_ns,
-			     StRecorder *recorder, GError **error);
+			     StCollector *collector, GError **error);
 	/* Given each `state` that is not NULL, before `free`. */
 	void (*free_state)(void *state);
 	/* Called when the reader is freed; `notes` can still be added to. */
 	void (*free)(StAuxDecoder *decoder);
 	/* Once all streams have ended: puts what the recording lacks, besides its gaps. Or NULL. */
-	void (*put_lacks)(StAuxDecoder *decoder, StRecorder *recorder, int64_t time_ns);
+	void (*put_lacks)(StAuxDecoder *decoder, StCollector *collector, int64_t time_ns);
 } StAuxClass;

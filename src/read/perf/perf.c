@@ -181,7 +181,7 @@ static void put_sample(Perf *perf, const StPerfRecord *record, StPerfOrigin *ori
 			sample.time_ns = (int64_t)perf->samples;
 			sample.period_ns = 1;
 		}
-		st_chain_put(&perf->chain, &sample, &perf->machine->recorder);
+		st_chain_put(&perf->chain, &sample, &perf->machine->collector);
 	}
 }
 
@@ -224,13 +224,13 @@ static void put_lacks(Perf *perf)
 {
 	StMachine *machine = perf->machine;
 	if (perf->damage)
-		st_record_incomplete(&machine->recorder, machine->latest_ns, "%s", perf->damage);
+		st_record_incomplete(&machine->collector, machine->latest_ns, "%s", perf->damage);
 	bool is_overwritten = false;
 	for (size_t i = 0; i < perf->header.events->len; i++)
 		is_overwritten |=
 			((StPerfEvent *)perf->header.events->pdata[i])->attr.write_backward;
 	if (is_overwritten)
-		st_record_incomplete(&machine->recorder, machine->latest_ns,
+		st_record_incomplete(&machine->collector, machine->latest_ns,
 				     "%s holds only the latest samples of its ring buffers (`perf "
 				     "record --overwrite`)",
 				     st_input_name(perf->input));
@@ -267,7 +267,7 @@ static void summarize(Perf *perf)
 static StReadStatus perf_read(StReader *reader, StBatch *batch, GError **error)
 {
 	Perf *perf = (Perf *)reader;
-	perf->machine->next = &batch->recorder;
+	perf->machine->next = &batch->collector;
 	const StOrdered *oldest = st_order_peek(perf->order);
 	StReadStatus status = ST_READ_END;
 	if (oldest)

@@ -218,7 +218,7 @@ void st_perf_scheduling_put(StPerfScheduling *scheduling, const StPerfRecord *re
 		return;
 
 	StSched *sched = scheduling->sched;
-	StRecorder *recorder = &scheduling->world->machine->recorder;
+	StCollector *collector = &scheduling->world->machine->collector;
 	StSchedEvent event = {ST_SCHED_SWITCH,
 			      origin->time_ns,
 			      origin->cpu,
@@ -227,11 +227,11 @@ void st_perf_scheduling_put(StPerfScheduling *scheduling, const StPerfRecord *re
 	bool is_sample = record->type == PERF_RECORD_SAMPLE;
 	if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE) {
 		read_switch_record(scheduling, record, &event);
-		st_sched_put(sched, &event, recorder);
+		st_sched_put(sched, &event, collector);
 	} else if (is_sample && read_tracepoint(scheduling, origin, &event)) {
-		st_sched_put(sched, &event, recorder);
+		st_sched_put(sched, &event, collector);
 	} else if (is_sample || record->type == PERF_RECORD_COMM) {
-		st_sched_see(sched, event.time_ns, event.cpu, event.from, recorder);
+		st_sched_see(sched, event.time_ns, event.cpu, event.from, collector);
 	} else if (record->type == PERF_RECORD_EXIT) {
 		st_sched_forget(sched, origin->tid);
 	} else if (record->type == PERF_RECORD_LOST && origin->cpu < 0) {

@@ -23,7 +23,7 @@ void st_perf_world_clear(StPerfWorld *world)
 static void put(StPerfWorld *world, StRecordKind kind, StRecord *record)
 {
 	record->kind = kind;
-	st_record_put(&world->machine->recorder, record);
+	st_record_put(&world->machine->collector, record);
 }
 
 static void learn_thread(StPerfWorld *world, int64_t pid, int64_t tid)

@@ -77,10 +77,10 @@ void st_chain_add_unwound(StChain *chain, StSpace *space, const StSnapshot *snap
 	chain->problem = unwound.problem;
 }
 
-void st_chain_put(const StChain *chain, StRecord *sample, StRecorder *recorder)
+void st_chain_put(const StChain *chain, StRecord *sample, StCollector *collector)
 {
 	sample->frames = chain->frames;
 	sample->n_frames = chain->n_frames;
 	sample->problem = chain->problem;
-	st_record_put(recorder, sample);
+	st_record_put(collector, sample);
 }

@@ -33,4 +33,4 @@ void st_chain_add(StChain *chain, uint64_t address, const char *name);
 void st_chain_add_recorded(StChain *chain, StBytes words);
 void st_chain_add_unwound(StChain *chain, StSpace *space, const StSnapshot *snapshot);
 /* Fills in the frames and the problem of `sample`, and puts it. */
-void st_chain_put(const StChain *chain, StRecord *sample, StRecorder *recorder);
+void st_chain_put(const StChain *chain, StRecord *sample, StCollector *collector);

@@ -12,9 +12,9 @@ StSpace *st_machine_space(StMachine *machine, int64_t pid)
 	return space;
 }
 
-static void put(StRecorder *recorder, const StRecord *record)
+static void put(StCollector *collector, const StRecord *record)
 {
-	StMachine *machine = (StMachine *)recorder;
+	StMachine *machine = (StMachine *)collector;
 	/* Record times count from the boot, so a rebuild is told by the recording's own date. */
 	StRecord dated;
 	if (record->kind == ST_RECORD_MAP && !record->map.build_id) {
@@ -40,7 +40,7 @@ static void put(StRecorder *recorder, const StRecord *record)
 StMachine *st_machine_new(const StParams *params, const StInput *recording)
 {
 	StMachine *machine = g_new0(StMachine, 1);
-	machine->recorder.put = put;
+	machine->collector.put = put;
 	machine->recorded_ns = st_input_written_ns(recording);
 	machine->symbols = st_symbols_new_for_reading(params);
 	machine->kernel = st_space_new(machine->symbols, NULL);

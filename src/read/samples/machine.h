@@ -10,8 +10,8 @@
 #include "read/samples/names.h"
 
 typedef struct {
-	StRecorder recorder;
-	StRecorder *next; /* The reader sets this. */
+	StCollector collector;
+	StCollector *next; /* The reader sets this. */
 	StNames *names;
 	int64_t latest_ns; /* Of the records that were passed on. */
 	StSymbols *symbols;

@@ -175,29 +175,29 @@ static const StSymbol *find_in_kernel(StNames *names, Listing *listing, uint64_t
 }
 
 static void put_symbol(Listing *listing, const StSymbol *symbol, StSpace *space, const char *binary,
-		       const StRecord *sample, StRecorder *recorder)
+		       const StRecord *sample, StCollector *collector)
 {
 	void *version = GSIZE_TO_POINTER(st_space_version(space));
 	if (g_hash_table_lookup(listing->announced, symbol) == version)
 		return;
 	g_hash_table_insert(listing->announced, (void *)symbol, version);
-	st_record_put(recorder, &(StRecord){
-					ST_RECORD(ST_RECORD_SYMBOL, sample->time_ns, listing->pid,
-						  ST_ID_NONE, ST_ID_NONE),
-					.location = {symbol->start, symbol->name, binary},
-					.map.size = symbol->end - symbol->start,
-				});
+	st_record_put(collector, &(StRecord){
+					 ST_RECORD(ST_RECORD_SYMBOL, sample->time_ns, listing->pid,
+						   ST_ID_NONE, ST_ID_NONE),
+					 .location = {symbol->start, symbol->name, binary},
+					 .map.size = symbol->end - symbol->start,
+				 });
 }
 
 /* Returns false if a name may yet turn up. */
 static bool announce(StNames *names, StSpace *space, uint64_t address, const StRecord *sample,
-		     StRecorder *recorder)
+		     StCollector *collector)
 {
 	Listing *listing = listing_of(names, ST_ID_NONE);
 	const StSymbol *symbol = find_in_kernel(names, listing, address);
 	if (symbol)
 		put_symbol(listing, symbol, names->kernel,
-			   symbol->module ? symbol->module : ST_KERNEL_PATH, sample, recorder);
+			   symbol->module ? symbol->module : ST_KERNEL_PATH, sample, collector);
 	if (symbol || sample->pid < 0)
 		return true;
 
@@ -210,11 +210,13 @@ static bool announce(StNames *names, StSpace *space, uint64_t address, const StR
 	else if (listing->is_embedded)
 		symbol = find_in(listing, address);
 	if (symbol)
-		put_symbol(listing, symbol, space, is_generated ? "[JIT]" : path, sample, recorder);
+		put_symbol(listing, symbol, space, is_generated ? "[JIT]" : path, sample,
+			   collector);
 	return symbol || !is_generated || !names->is_live;
 }
 
-void st_names_announce(StNames *names, StSpace *space, const StRecord *sample, StRecorder *recorder)
+void st_names_announce(StNames *names, StSpace *space, const StRecord *sample,
+		       StCollector *collector)
 {
 	uint64_t version = st_space_version(space);
 	for (size_t i = 0; i < sample->n_frames; i++) {
@@ -223,7 +225,7 @@ void st_names_announce(StNames *names, StSpace *space, const StRecord *sample, S
 						(64 - CACHE_BITS)];
 		if (G_UNLIKELY(slot->address != address || slot->version != version) &&
 		    !st_location_is_named(&sample->frames[i]) &&
-		    announce(names, space, address, sample, recorder))
+		    announce(names, space, address, sample, collector))
 			*slot = (Settled){version, address};
 	}
 }

@@ -22,4 +22,4 @@ void st_names_set_live(StNames *names);
 
 /* Puts the symbols that the frames of `sample` need. `space` is that of its process. */
 void st_names_announce(StNames *names, StSpace *space, const StRecord *sample,
-		       StRecorder *recorder);
+		       StCollector *collector);

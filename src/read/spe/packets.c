@@ -111,7 +111,7 @@ void st_spe_end(StSpeParser *parser, size_t rest)
 }
 
 void st_spe_put(const StSpeRecord *sampled, const StRecord *like, StSpace *space,
-		StRecorder *recorder)
+		StCollector *collector)
 {
 	StLocation frame = {.address = sampled->pc};
 	StRecord record = *like;
@@ -120,7 +120,7 @@ void st_spe_put(const StSpeRecord *sampled, const StRecord *like, StSpace *space
 	record.frames = &frame;
 	record.n_frames = 1;
 	record.problem = "SPE records no callers";
-	st_record_put(recorder, &record);
+	st_record_put(collector, &record);
 	if (!sampled->target)
 		return;
 
@@ -132,14 +132,14 @@ void st_spe_put(const StSpeRecord *sampled, const StRecord *like, StSpace *space
 	record = (StRecord){
 		ST_RECORD(ST_RECORD_MARK, like->time_ns, like->pid, like->tid, like->cpu),
 		.name = "arm_spe:branch", .args = args, .n_args = site->named ? 3 : 2};
-	st_record_put(recorder, &record);
+	st_record_put(collector, &record);
 }
 
-void st_spe_put_damage(uint64_t damaged_records, const char *name, StRecorder *recorder,
+void st_spe_put_damage(uint64_t damaged_records, const char *name, StCollector *collector,
 		       int64_t time_ns)
 {
 	if (damaged_records)
-		st_record_incomplete(recorder, time_ns,
+		st_record_incomplete(collector, time_ns,
 				     "%s: left out %" PRIu64 " damaged or cut SPE record%s", name,
 				     damaged_records, damaged_records == 1 ? "" : "s");
 }

@@ -32,7 +32,7 @@ void st_spe_end(StSpeParser *parser, size_t rest);
 
 /* Puts the sample, and a mark for a taken branch. `like` gives their time, track and period. */
 void st_spe_put(const StSpeRecord *sampled, const StRecord *like, StSpace *space,
-		StRecorder *recorder);
+		StCollector *collector);
 /* Says that the input `name` is incomplete, unless no record was damaged. */
-void st_spe_put_damage(uint64_t damaged_records, const char *name, StRecorder *recorder,
+void st_spe_put_damage(uint64_t damaged_records, const char *name, StCollector *collector,
 		       int64_t time_ns);

@@ -87,7 +87,7 @@ static int64_t find_time(Reader *reader, const StSpeRecord *sampled)
 	return reader->now_ns = MIN(time_ns + reader->shift_ns, ST_TIME_LIMIT_NS);
 }
 
-static StReadStatus finish(Reader *reader, size_t rest, StRecorder *recorder, GError **error)
+static StReadStatus finish(Reader *reader, size_t rest, StCollector *collector, GError **error)
 {
 	const char *name = st_input_name(reader->input);
 	if (!st_input_check(reader->input, error))
@@ -99,7 +99,7 @@ static StReadStatus finish(Reader *reader, size_t rest, StRecorder *recorder, GE
 			name);
 		return ST_READ_ERROR;
 	}
-	st_spe_put_damage(reader->parser.damaged_records, name, recorder, reader->now_ns);
+	st_spe_put_damage(reader->parser.damaged_records, name, collector, reader->now_ns);
 	return ST_READ_END;
 }
 
@@ -118,13 +118,13 @@ static StReadStatus read_more(StReader *base, StBatch *batch, GError **error)
 			like.tid = ST_ID_ANY;
 		}
 		if (reader->parser.records == 1)
-			st_images_put_maps(reader->images, &batch->recorder, like.time_ns);
+			st_images_put_maps(reader->images, &batch->collector, like.time_ns);
 		st_spe_put(sampled, &like, st_images_borrow_space(reader->images),
-			   &batch->recorder);
+			   &batch->collector);
 	}
 	st_input_skip(reader->input, size - bytes.left);
 	return size == CHUNK_BYTES ? ST_READ_MORE
-				   : finish(reader, bytes.left, &batch->recorder, error);
+				   : finish(reader, bytes.left, &batch->collector, error);
 }
 
 static void free_reader(StReader *reader)

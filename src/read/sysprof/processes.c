@@ -60,7 +60,7 @@ static bool read_mapping(StBytes body, StMap *map)
 	return is_whole;
 }
 
-static void put_name(StBytes body, StRecord *record, StRecorder *recorder)
+static void put_name(StBytes body, StRecord *record, StCollector *collector)
 {
 	const char *command = st_bytes_string(&body);
 	bool has_path = *command == '/';
@@ -68,26 +68,26 @@ static void put_name(StBytes body, StRecord *record, StRecorder *recorder)
 	record->kind = ST_RECORD_THREAD_NAME;
 	record->name = has_path ? st_text_basename(program) : program;
 	if (!body.overrun)
-		st_record_put(recorder, record);
+		st_record_put(collector, record);
 }
 
 /* Any change but a fork. */
-static void put_change(const StSysprofFrame *frame, int64_t time_ns, StRecorder *recorder)
+static void put_change(const StSysprofFrame *frame, int64_t time_ns, StCollector *collector)
 {
 	StRecord record = {ST_RECORD(ST_RECORD_MAP, time_ns, frame->pid, frame->pid, frame->cpu)};
 	if (frame->type == ST_SYSPROF_PROCESS) {
-		put_name(frame->body, &record, recorder);
+		put_name(frame->body, &record, collector);
 	} else if (frame->type == ST_SYSPROF_EXIT) {
 		record.kind = ST_RECORD_THREAD_EXIT;
-		st_record_put(recorder, &record);
+		st_record_put(collector, &record);
 	} else if (read_mapping(frame->body, &record.map)) {
-		st_record_put(recorder, &record);
+		st_record_put(collector, &record);
 	}
 }
 
 /* The fork has given the child its parent's mappings and name, in place of its own later ones. */
 static void put_listed_again(StSysprofProcesses *processes, const StRecord *fork,
-			     StRecorder *recorder)
+			     StCollector *collector)
 {
 	GPtrArray *frames = g_hash_table_lookup(processes->listed, GSIZE_TO_POINTER(fork->pid));
 	for (size_t i = 0; frames && i < frames->len; i++) {
@@ -95,14 +95,14 @@ static void put_listed_again(StSysprofProcesses *processes, const StRecord *fork
 		const void *bytes = g_bytes_get_data(frames->pdata[i], &size);
 		StSysprofFrame frame = st_sysprof_frame(st_bytes(bytes, size));
 		if (frame.time_ns >= fork->time_ns)
-			put_change(&frame, fork->time_ns, recorder);
+			put_change(&frame, fork->time_ns, collector);
 	}
 	g_hash_table_remove(processes->listed, GSIZE_TO_POINTER(fork->pid));
 }
 
 /* A child that no frame speaks of has no mappings of its own, so it may as well be a thread. */
 static void put_fork(StSysprofProcesses *processes, const StSysprofFrame *frame, int64_t time_ns,
-		     StRecorder *recorder)
+		     StCollector *collector)
 {
 	StBytes body = frame->body;
 	int64_t child = (int32_t)st_bytes_u32(&body);
@@ -118,9 +118,9 @@ static void put_fork(StSysprofProcesses *processes, const StSysprofFrame *frame,
 				     frame->cpu),
 			   .parent_pid = parent_pid, .parent_tid = parent_pid};
 	set_pid(processes, child, record.pid);
-	st_record_put(recorder, &record);
+	st_record_put(collector, &record);
 	if (!is_thread)
-		put_listed_again(processes, &record, recorder);
+		put_listed_again(processes, &record, collector);
 }
 
 static void keep_listed(StSysprofProcesses *processes, const StSysprofFrame *frame)
@@ -134,15 +134,15 @@ static void keep_listed(StSysprofProcesses *processes, const StSysprofFrame *fra
 }
 
 void st_sysprof_processes_put(StSysprofProcesses *processes, const StSysprofFrame *frame,
-			      int64_t time_ns, bool is_listed, StRecorder *recorder)
+			      int64_t time_ns, bool is_listed, StCollector *collector)
 {
 	if (frame->pid < 0)
 		return;
 	if (frame->type == ST_SYSPROF_FORK) {
-		put_fork(processes, frame, time_ns, recorder);
+		put_fork(processes, frame, time_ns, collector);
 		return;
 	}
 	if (is_listed)
 		keep_listed(processes, frame);
-	put_change(frame, time_ns, recorder);
+	put_change(frame, time_ns, collector);
 }

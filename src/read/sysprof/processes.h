@@ -19,4 +19,4 @@ void st_sysprof_processes_free(StSysprofProcesses *processes);
 void st_sysprof_processes_preview(StSysprofProcesses *processes, const StSysprofFrame *frame);
 /* Takes a change at `time_ns`. One that `is_listed` has come before its own time. */
 void st_sysprof_processes_put(StSysprofProcesses *processes, const StSysprofFrame *frame,
-			      int64_t time_ns, bool is_listed, StRecorder *recorder);
+			      int64_t time_ns, bool is_listed, StCollector *collector);

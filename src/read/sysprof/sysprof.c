@@ -97,7 +97,7 @@ static void begin(Sysprof *sysprof)
 	sysprof->has_begun = true;
 	/* No frame maps the kernel. */
 	st_record_put(
-		&sysprof->machine->recorder,
+		&sysprof->machine->collector,
 		&(StRecord){ST_RECORD(ST_RECORD_MAP, 0, ST_ID_NONE, ST_ID_NONE, ST_ID_NONE),
 			    .map = {KERNEL_START, -KERNEL_START, KERNEL_START, ST_KERNEL_PATH}});
 	if (st_input_size(sysprof->input) < 0) {
@@ -160,7 +160,7 @@ static void put_sample(Sysprof *sysprof, const StSysprofFrame *frame, StRecord *
 		add_addresses(sysprof, frame->body);
 	else
 		add_snapshot(sysprof, frame->body, frame->pid);
-	st_chain_put(&sysprof->chain, sample, &sysprof->machine->recorder);
+	st_chain_put(&sysprof->chain, sample, &sysprof->machine->collector);
 }
 
 static char *take_field(StBytes *body, size_t size)
@@ -202,7 +202,7 @@ static void put_mark(Sysprof *sysprof, const StSysprofFrame *frame, StRecord *ma
 		mark->args = args;
 		mark->n_args = G_N_ELEMENTS(args) - (is_log || !duration_ns);
 	}
-	st_record_put(&sysprof->machine->recorder, mark);
+	st_record_put(&sysprof->machine->collector, mark);
 }
 
 static void take_in(Sysprof *sysprof)
@@ -229,14 +229,14 @@ static void put_frame(Sysprof *sysprof, const StSysprofFrame *frame, bool is_lis
 		put_mark(sysprof, frame, &record);
 	else if (st_sysprof_is_change(frame))
 		st_sysprof_processes_put(sysprof->processes, frame, time_ns, is_listed,
-					 &sysprof->machine->recorder);
+					 &sysprof->machine->collector);
 }
 
 static StReadStatus end(Sysprof *sysprof, GError **error)
 {
 	const char *name = st_input_name(sysprof->input);
 	if (sysprof->damage)
-		st_record_incomplete(&sysprof->machine->recorder, sysprof->machine->latest_ns,
+		st_record_incomplete(&sysprof->machine->collector, sysprof->machine->latest_ns,
 				     "%s %s at byte %" PRIu64 "; the frames before that were read",
 				     st_text_basename(name), sysprof->damage,
 				     st_input_offset(sysprof->input));
@@ -249,7 +249,7 @@ static StReadStatus end(Sysprof *sysprof, GError **error)
 static StReadStatus sysprof_read(StReader *reader, StBatch *batch, GError **error)
 {
 	Sysprof *sysprof = (Sysprof *)reader;
-	sysprof->machine->next = &batch->recorder;
+	sysprof->machine->next = &batch->collector;
 	if (!sysprof->has_begun)
 		begin(sysprof);
 

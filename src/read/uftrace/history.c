@@ -205,58 +205,60 @@ void st_uftrace_history_settle(StUftraceHistory *history)
 
 /* A new program or, as pids are reused, a new process: what ran before is over. */
 static void restart(StUftraceProcess *process, const char *name, StUftraceSpace *space,
-		    int64_t time_ns, StRecorder *recorder)
+		    int64_t time_ns, StCollector *collector)
 {
 	for (size_t i = 0; process->name && i < process->tasks->len; i++) {
 		StUftraceTask *task = process->tasks->pdata[i];
-		st_uftrace_task_leave(task, time_ns, recorder);
+		st_uftrace_task_leave(task, time_ns, collector);
 		task->name = NULL;
 		task->is_named = false;
 		task->parent = NULL;
 	}
 	if (process->name)
-		st_record_put(recorder, &(StRecord){ST_RECORD(ST_RECORD_EXEC, time_ns, process->pid,
-							      process->pid, ST_ID_NONE)});
+		st_record_put(collector,
+			      &(StRecord){ST_RECORD(ST_RECORD_EXEC, time_ns, process->pid,
+						    process->pid, ST_ID_NONE)});
 	st_uftrace_space_free(process->space);
 	process->space = space;
 	process->name = name;
 	process->forks = 0;
 }
 
-static void apply_fork(StUftraceHistory *history, const Change *change, StRecorder *recorder)
+static void apply_fork(StUftraceHistory *history, const Change *change, StCollector *collector)
 {
 	StUftraceProcess *parent = process_of(history, change->parent_pid);
 	restart(process_of(history, change->id), parent->name, st_uftrace_space_copy(parent->space),
-		change->time_ns, recorder);
+		change->time_ns, collector);
 	st_uftrace_history_add_task(history, change->id)->parent = parent;
-	st_record_put(recorder, &(StRecord){ST_RECORD(ST_RECORD_FORK, change->time_ns, change->id,
-						      change->id, ST_ID_NONE),
-					    .parent_pid = parent->pid, .parent_tid = parent->pid});
+	st_record_put(collector, &(StRecord){ST_RECORD(ST_RECORD_FORK, change->time_ns, change->id,
+						       change->id, ST_ID_NONE),
+					     .parent_pid = parent->pid, .parent_tid = parent->pid});
 }
 
 static void apply_session(StUftraceHistory *history, const Change *change, int64_t time_ns,
-			  StRecorder *recorder)
+			  StCollector *collector)
 {
 	StUftraceProcess *process = process_of(history, change->id);
 	restart(process, st_text_basename(change->path),
-		st_uftrace_space_new(history->atlas, change->sid), change->time_ns, recorder);
+		st_uftrace_space_new(history->atlas, change->sid), change->time_ns, collector);
 	/* A session may be dated 0, which is no time of the recording. */
-	st_record_put(recorder, &(StRecord){ST_RECORD(ST_RECORD_PROCESS_NAME,
-						      change->time_ns ? change->time_ns : time_ns,
-						      process->pid, ST_ID_NONE, ST_ID_NONE),
-					    .name = process->name});
+	st_record_put(collector, &(StRecord){ST_RECORD(ST_RECORD_PROCESS_NAME,
+						       change->time_ns ? change->time_ns : time_ns,
+						       process->pid, ST_ID_NONE, ST_ID_NONE),
+					     .name = process->name});
 }
 
-int64_t st_uftrace_history_advance(StUftraceHistory *history, int64_t time_ns, StRecorder *recorder)
+int64_t st_uftrace_history_advance(StUftraceHistory *history, int64_t time_ns,
+				   StCollector *collector)
 {
 	for (; history->applied < history->changes->len; history->applied++) {
 		const Change *change = &g_array_index(history->changes, Change, history->applied);
 		if (change->time_ns > time_ns)
 			return change->time_ns;
 		if (change->kind == SESSION)
-			apply_session(history, change, time_ns, recorder);
+			apply_session(history, change, time_ns, collector);
 		else if (change->kind == FORK)
-			apply_fork(history, change, recorder);
+			apply_fork(history, change, collector);
 		else
 			st_uftrace_space_add_library(process_of_thread(history, change->id)->space,
 						     change->base, change->path);
@@ -284,12 +286,12 @@ static char *name_threads(GList **tids)
 }
 
 void st_uftrace_history_lose_switches(StUftraceHistory *history, int64_t from_ns, int64_t until_ns,
-				      StRecorder *recorder)
+				      StCollector *collector)
 {
 	GHashTableIter iterator;
 	g_hash_table_iter_init(&iterator, history->tasks);
 	for (void *task; g_hash_table_iter_next(&iterator, NULL, &task);)
-		st_uftrace_task_lose_switches(task, from_ns, until_ns, recorder);
+		st_uftrace_task_lose_switches(task, from_ns, until_ns, collector);
 }
 
 void st_uftrace_history_summarize(const StUftraceHistory *history, const char *directory,

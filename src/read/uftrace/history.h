@@ -19,10 +19,10 @@ StUftraceTask *st_uftrace_history_find_task(const StUftraceHistory *history, int
 void st_uftrace_history_settle(StUftraceHistory *history);
 /* Applies each fork(), exec() and dlopen() up to `time_ns`. Returns the time of the next one. */
 int64_t st_uftrace_history_advance(StUftraceHistory *history, int64_t time_ns,
-				   StRecorder *recorder);
+				   StCollector *collector);
 /* Calls st_uftrace_task_lose_switches() for each thread. */
 void st_uftrace_history_lose_switches(StUftraceHistory *history, int64_t from_ns, int64_t until_ns,
-				      StRecorder *recorder);
+				      StCollector *collector);
 /* At the end: tells of the threads whose files may be lost or cut short. */
 void st_uftrace_history_summarize(const StUftraceHistory *history, const char *directory,
 				  StNotes *notes);

@@ -200,13 +200,13 @@ static StReader *reader_open(const char *path, const StParams *params G_GNUC_UNU
 }
 
 /* uftrace keeps the status that wait() gave it. Its own codes, such as for `finish`, are larger. */
-static void check_exit_status(const Reader *reader, StRecorder *recorder)
+static void check_exit_status(const Reader *reader, StCollector *collector)
 {
 	int64_t status = g_ascii_strtoll(
 		st_uftrace_info_value(&reader->recording.info, "exit_status"), NULL, 10);
 	if (status > 0 && status <= UINT8_MAX && WIFSIGNALED((int)status))
 		st_record_incomplete(
-			recorder, reader->last_ns,
+			collector, reader->last_ns,
 			"the program was ended by signal %d, so its last calls may be missing",
 			WTERMSIG((int)status));
 }
@@ -219,14 +219,14 @@ static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 		StUftraceStream *stream = st_heap_first(&reader->unread);
 		if (G_UNLIKELY(stream->time_ns >= reader->next_change_ns))
 			reader->next_change_ns = st_uftrace_history_advance(
-				recording->history, stream->time_ns, &batch->recorder);
-		stream->class->put(stream, recording, &batch->recorder);
+				recording->history, stream->time_ns, &batch->collector);
+		stream->class->put(stream, recording, &batch->collector);
 		if (G_LIKELY(stream->class->next(stream, recording))) {
 			st_heap_move_first(&reader->unread, stream->time_ns);
 			continue;
 		}
 		if (stream->task && stream->task->loss)
-			st_uftrace_task_resume(stream->task, stream->time_ns, &batch->recorder);
+			st_uftrace_task_resume(stream->task, stream->time_ns, &batch->collector);
 		reader->last_ns = stream->time_ns;
 		st_heap_remove_first(&reader->unread);
 		if (!end_stream(stream, error))
@@ -234,7 +234,7 @@ static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 	}
 	if (reader->unread.count)
 		return ST_READ_MORE;
-	check_exit_status(reader, &batch->recorder);
+	check_exit_status(reader, &batch->collector);
 	st_uftrace_history_summarize(recording->history, recording->info.directory,
 				     recording->notes);
 	return ST_READ_END;

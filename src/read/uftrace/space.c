@@ -206,7 +206,7 @@ StUftraceSymbol *st_uftrace_space_find(StUftraceSpace *space, uint64_t address)
 }
 
 /* The engine then looks in the binary itself for what the .sym file does not name. */
-static void announce(Mapping *mapping, const StRecord *call, StRecorder *recorder)
+static void announce(Mapping *mapping, const StRecord *call, StCollector *collector)
 {
 	if (mapping->announced || mapping->is_guest ||
 	    (!mapping->end && mapping->module->symbols->len))
@@ -217,11 +217,11 @@ static void announce(Mapping *mapping, const StRecord *call, StRecorder *recorde
 		.map = {mapping->start, mapping->end ? mapping->end - mapping->start : 0,
 			ST_MAP_WHOLE, mapping->path, *mapping->build_id ? mapping->build_id : NULL},
 	};
-	st_record_put(recorder, &record);
+	st_record_put(collector, &record);
 }
 
 StUftraceSymbol *st_uftrace_space_declare(StUftraceSpace *space, const StRecord *call,
-					  StRecorder *recorder)
+					  StCollector *collector)
 {
 	uint64_t address = call->location.address;
 	Site *site = g_hash_table_lookup(space->sites, &address);
@@ -233,7 +233,7 @@ StUftraceSymbol *st_uftrace_space_declare(StUftraceSpace *space, const StRecord 
 	g_hash_table_add(space->sites, g_memdup2(&(Site){address, symbol}, sizeof(Site)));
 	if (!mapping)
 		return NULL;
-	announce(mapping, call, recorder);
+	announce(mapping, call, collector);
 	if (!symbol)
 		return NULL;
 
@@ -247,6 +247,6 @@ StUftraceSymbol *st_uftrace_space_declare(StUftraceSpace *space, const StRecord 
 			     .category = symbol->type == 'P' ? "plt" : NULL},
 		.map.size = symbol->end - symbol->start,
 	};
-	st_record_put(recorder, &record);
+	st_record_put(collector, &record);
 	return symbol;
 }

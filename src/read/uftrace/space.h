@@ -28,4 +28,4 @@ StUftraceSymbol *st_uftrace_space_find(StUftraceSpace *space, uint64_t address);
  * there, in records that have the time and track of `call`.
  */
 StUftraceSymbol *st_uftrace_space_declare(StUftraceSpace *space, const StRecord *call,
-					  StRecorder *recorder);
+					  StCollector *collector);

@@ -69,31 +69,31 @@ static uint64_t event_of_switch(uint16_t misc)
 }
 
 static void rename_task(StUftraceTask *task, const char *name, int64_t time_ns,
-			StRecorder *recorder)
+			StCollector *collector)
 {
 	StRecord record = {ST_UFTRACE_RECORD(ST_RECORD_THREAD_NAME, time_ns, task), .name = name};
-	st_record_put(recorder, &record);
+	st_record_put(collector, &record);
 	task->is_named = true;
 	if (task->frames->len)
-		st_record_put(recorder,
+		st_record_put(collector,
 			      &(StRecord){ST_UFTRACE_RECORD(ST_RECORD_MARK, time_ns, task),
 					  .name = ST_UFTRACE_TASK_NAME_NAME,
 					  .args = &(StArg){"comm", ST_ARG_TEXT, .text = name},
 					  .n_args = 1});
 }
 
-static void put_perf(StUftraceStream *stream, StUftraceRecording *recording, StRecorder *recorder)
+static void put_perf(StUftraceStream *stream, StUftraceRecording *recording, StCollector *collector)
 {
 	PerfRecord record;
 	bool is_whole = peek_perf(stream, &record);
 	if (!is_whole || record.type == PERF_RECORD_LOST)
 		st_uftrace_history_lose_switches(recording->history, stream->time_ns,
 						 is_whole ? (int64_t)record.time_ns : INT64_MAX,
-						 recorder);
+						 collector);
 	if (!is_whole) {
 		stream->has_overrun = true;
 		st_record_incomplete(
-			recorder, stream->time_ns,
+			collector, stream->time_ns,
 			"%s is cut short or damaged: its later times off the CPU are missing",
 			st_text_basename(stream->cursor.path));
 		return;
@@ -110,11 +110,11 @@ static void put_perf(StUftraceStream *stream, StUftraceRecording *recording, StR
 
 	if (record.type == PERF_RECORD_SWITCH) {
 		st_uftrace_task_schedule(task, event_of_switch(record.misc), stream->time_ns,
-					 recorder);
+					 collector);
 	} else if (record.type == PERF_RECORD_EXIT) {
-		st_uftrace_task_schedule(task, ST_UFTRACE_TASK_EXIT, stream->time_ns, recorder);
+		st_uftrace_task_schedule(task, ST_UFTRACE_TASK_EXIT, stream->time_ns, collector);
 	} else if (record.type == PERF_RECORD_COMM && !(record.misc & PERF_RECORD_MISC_COMM_EXEC)) {
-		rename_task(task, st_bytes_string(&record.body), stream->time_ns, recorder);
+		rename_task(task, st_bytes_string(&record.body), stream->time_ns, collector);
 	}
 }
 
@@ -149,12 +149,12 @@ static bool next_message(StUftraceStream *stream, StUftraceRecording *recording 
 
 /* As in uftrace, a message goes with the thread that was active last. */
 static void put_message(StUftraceStream *stream, StUftraceRecording *recording,
-			StRecorder *recorder)
+			StCollector *collector)
 {
 	char line[MAX_MESSAGE_BYTES + 1];
 	st_uftrace_cursor_skip(&stream->cursor, peek_line(stream, line));
 	StArg message = {"msg", ST_ARG_TEXT, .text = g_strchug(line + strspn(line, "0123456789."))};
-	st_record_put(recorder,
+	st_record_put(collector,
 		      &(StRecord){ST_UFTRACE_RECORD(ST_RECORD_MARK, stream->time_ns,
 						    recording->last_task),
 				  .name = ST_UFTRACE_MESSAGE_NAME, .args = &message, .n_args = 1});

@@ -138,7 +138,7 @@ static StHow noted_how(const char *name, const char *prefix)
 
 /* Takes what our own sink noted of this entry or exit. Returns false if it stands for a gap. */
 static bool take_notes(StUftraceStream *stream, StUftraceRecording *recording, StRecord *record,
-		       StRecorder *recorder)
+		       StCollector *collector)
 {
 	if (record->kind == ST_RECORD_EXIT) {
 		if (stream->next_end)
@@ -161,7 +161,7 @@ static bool take_notes(StUftraceStream *stream, StUftraceRecording *recording, S
 	    type_of(read_raw(&bytes)) == ST_UFTRACE_EXIT && !bytes.overrun) {
 		st_uftrace_cursor_skip(&stream->cursor, 2 * RECORD_BYTES);
 		st_uftrace_task_lose(stream->task, "the trace that was converted had a gap", 0);
-		st_uftrace_task_resume(stream->task, stream->time_ns, recorder);
+		st_uftrace_task_resume(stream->task, stream->time_ns, collector);
 		return false;
 	}
 
@@ -174,7 +174,7 @@ static bool take_notes(StUftraceStream *stream, StUftraceRecording *recording, S
 }
 
 static void put_event(StUftraceStream *stream, StUftraceRecording *recording, Raw raw,
-		      StRecorder *recorder)
+		      StCollector *collector)
 {
 	uint64_t id = raw.word >> ST_UFTRACE_ADDRESS_SHIFT;
 	StRecord record = {ST_UFTRACE_RECORD(ST_RECORD_MARK, stream->time_ns, stream->task)};
@@ -183,7 +183,7 @@ static void put_event(StUftraceStream *stream, StUftraceRecording *recording, Ra
 	if (id == ST_UFTRACE_SCHED_IN || id == ST_UFTRACE_SCHED_OUT || id == ST_UFTRACE_PREEMPTED ||
 	    id == ST_UFTRACE_TASK_EXIT) {
 		stream->task->is_read = !st_uftrace_cursor_peek(&stream->cursor, 1).left;
-		st_uftrace_task_schedule(stream->task, id, stream->time_ns, recorder);
+		st_uftrace_task_schedule(stream->task, id, stream->time_ns, collector);
 		return;
 	}
 
@@ -204,8 +204,8 @@ static void put_event(StUftraceStream *stream, StUftraceRecording *recording, Ra
 	stream->next_end = noted_how(record.name, ST_UFTRACE_EXIT_PROVIDER ":");
 	if (stream->next_end)
 		return;
-	st_uftrace_task_resume(stream->task, stream->time_ns, recorder);
-	st_record_put(recorder, &record);
+	st_uftrace_task_resume(stream->task, stream->time_ns, collector);
+	st_record_put(collector, &record);
 }
 
 /* Whether the exit that was just consumed is the first of those that empty the stack at once. */
@@ -246,7 +246,7 @@ static void interpret_qemu(StUftraceStream *stream, Raw raw, StUftraceFrame *fra
 }
 
 static void put_call(StUftraceStream *stream, StUftraceRecording *recording, Raw raw,
-		     StRecorder *recorder)
+		     StCollector *collector)
 {
 	StUftraceTask *task = stream->task;
 	bool is_exit = type_of(raw) == ST_UFTRACE_EXIT;
@@ -265,11 +265,11 @@ static void put_call(StUftraceStream *stream, StUftraceRecording *recording, Raw
 	record->how = is_exit && recording->info.estimated_returns ? ST_INFERRED : ST_SEEN;
 	record->n_args = 0;
 
-	st_uftrace_task_resume(task, stream->time_ns, recorder);
+	st_uftrace_task_resume(task, stream->time_ns, collector);
 	const StUftraceFrame *top = st_uftrace_task_top(task);
 	frame.symbol = top && top->address == frame.address
 			       ? top->symbol
-			       : st_uftrace_space_declare(task->process->space, record, recorder);
+			       : st_uftrace_space_declare(task->process->space, record, collector);
 	/* A record has 48 bits; a `symbol-map` has all of a kernel's address. */
 	if (G_UNLIKELY(task->is_kernel) && !frame.symbol && frame.address & UPPER_HALF)
 		record->location.address = frame.address |= -UPPER_HALF;
@@ -279,21 +279,21 @@ static void put_call(StUftraceStream *stream, StUftraceRecording *recording, Raw
 	if (recording->is_qemu)
 		interpret_qemu(stream, raw, &frame, record);
 	else if (G_UNLIKELY(recording->has_notes) &&
-		 !take_notes(stream, recording, record, recorder))
+		 !take_notes(stream, recording, record, collector))
 		return;
-	st_uftrace_task_put(task, &frame, record, recorder);
+	st_uftrace_task_put(task, &frame, record, collector);
 }
 
-static void put(StUftraceStream *stream, StUftraceRecording *recording, StRecorder *recorder)
+static void put(StUftraceStream *stream, StUftraceRecording *recording, StCollector *collector)
 {
 	StBytes bytes = st_uftrace_cursor_peek(&stream->cursor, RECORD_BYTES);
 	Raw raw = read_raw(&bytes);
 	st_uftrace_cursor_skip(&stream->cursor, RECORD_BYTES);
 	recording->last_task = stream->task;
 	if (G_UNLIKELY(type_of(raw) == ST_UFTRACE_EVENT))
-		put_event(stream, recording, raw, recorder);
+		put_event(stream, recording, raw, collector);
 	else
-		put_call(stream, recording, raw, recorder);
+		put_call(stream, recording, raw, collector);
 	if (G_UNLIKELY(stream->has_overrun)) {
 		stream->has_overrun = false;
 		skip_damage(stream, recording, true);

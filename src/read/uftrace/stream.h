@@ -28,7 +28,7 @@ typedef struct {
 	/* Finds the next record and sets `time_ns`, or returns false at the end. */
 	bool (*next)(StUftraceStream *stream, StUftraceRecording *recording);
 	/* Puts that record and consumes it. */
-	void (*put)(StUftraceStream *stream, StUftraceRecording *recording, StRecorder *recorder);
+	void (*put)(StUftraceStream *stream, StUftraceRecording *recording, StCollector *collector);
 } StUftraceStreamClass;
 
 struct StUftraceStream {

@@ -24,58 +24,59 @@ void st_uftrace_task_free(StUftraceTask *task)
 	g_free(task);
 }
 
-static void end_off_cpu(StUftraceTask *task, int64_t time_ns, StHow how, StRecorder *recorder)
+static void end_off_cpu(StUftraceTask *task, int64_t time_ns, StHow how, StCollector *collector)
 {
 	if (task->is_off_cpu)
 		st_record_put(
-			recorder,
+			collector,
 			&(StRecord){ST_UFTRACE_RECORD(ST_RECORD_EXIT, time_ns, task), .how = how});
 	task->is_off_cpu = false;
 }
 
-static void set_state(StUftraceTask *task, StState state, int64_t time_ns, StRecorder *recorder)
+static void set_state(StUftraceTask *task, StState state, int64_t time_ns, StCollector *collector)
 {
 	if (state == task->state)
 		return;
 	task->state = state;
 	task->state_ns = time_ns;
-	st_record_put(recorder, &(StRecord){ST_UFTRACE_RECORD(ST_RECORD_STATE, time_ns, task),
-					    .state = state});
+	st_record_put(collector, &(StRecord){ST_UFTRACE_RECORD(ST_RECORD_STATE, time_ns, task),
+					     .state = state});
 }
 
 /* If the task seemed to be off the CPU, its return is missing, and nothing says when that was. */
-static void find_running(StUftraceTask *task, int64_t time_ns, StRecorder *recorder)
+static void find_running(StUftraceTask *task, int64_t time_ns, StCollector *collector)
 {
 	if (task->state != ST_STATE_RUNNING)
-		set_state(task, ST_STATE_UNKNOWN, task->state_ns, recorder);
-	set_state(task, ST_STATE_RUNNING, time_ns, recorder);
+		set_state(task, ST_STATE_UNKNOWN, task->state_ns, collector);
+	set_state(task, ST_STATE_RUNNING, time_ns, collector);
 }
 
 void st_uftrace_task_lose_switches(StUftraceTask *task, int64_t from_ns, int64_t until_ns,
-				   StRecorder *recorder)
+				   StCollector *collector)
 {
-	set_state(task, ST_STATE_UNKNOWN, from_ns, recorder);
+	set_state(task, ST_STATE_UNKNOWN, from_ns, collector);
 	task->states_from_ns = MAX(task->states_from_ns, until_ns);
 }
 
-void st_uftrace_task_resume(StUftraceTask *task, int64_t time_ns, StRecorder *recorder)
+void st_uftrace_task_resume(StUftraceTask *task, int64_t time_ns, StCollector *collector)
 {
 	if (G_UNLIKELY(!task->is_named)) {
-		st_record_put(recorder,
+		st_record_put(collector,
 			      &(StRecord){ST_UFTRACE_RECORD(ST_RECORD_THREAD_NAME, time_ns, task),
 					  .name = task->name ? task->name : task->process->name});
 		task->is_named = true;
 	}
 	if (G_UNLIKELY(task->loss)) {
-		st_record_put(recorder, &(StRecord){ST_UFTRACE_RECORD(ST_RECORD_GAP, time_ns, task),
-						    .name = task->loss, .count = task->lost});
+		st_record_put(collector,
+			      &(StRecord){ST_UFTRACE_RECORD(ST_RECORD_GAP, time_ns, task),
+					  .name = task->loss, .count = task->lost});
 		task->loss = NULL;
 		task->lost = 0;
 	}
 	if (G_UNLIKELY(task->state != ST_STATE_RUNNING && time_ns >= task->states_from_ns))
-		find_running(task, time_ns, recorder);
+		find_running(task, time_ns, collector);
 	/* The kernel's record of the return to the CPU is missing. */
-	end_off_cpu(task, time_ns, ST_INFERRED, recorder);
+	end_off_cpu(task, time_ns, ST_INFERRED, collector);
 }
 
 /* The engine ends the open calls for a reason of its own. */
@@ -126,10 +127,10 @@ static void remember_fork(StUftraceTask *task)
 }
 
 static void put_guess(StUftraceTask *task, StRecordKind kind, StHow how, uint64_t address,
-		      int64_t time_ns, StRecorder *recorder)
+		      int64_t time_ns, StCollector *collector)
 {
-	st_record_put(recorder, &(StRecord){ST_UFTRACE_RECORD(kind, time_ns, task),
-					    .location.address = address, .how = how});
+	st_record_put(collector, &(StRecord){ST_UFTRACE_RECORD(kind, time_ns, task),
+					     .location.address = address, .how = how});
 }
 
 static bool ends_thread(const StUftraceSymbol *symbol)
@@ -143,13 +144,13 @@ static bool ends_thread(const StUftraceSymbol *symbol)
 	return symbol && st_text_matches(names, symbol->name);
 }
 
-void st_uftrace_task_leave(StUftraceTask *task, int64_t time_ns, StRecorder *recorder)
+void st_uftrace_task_leave(StUftraceTask *task, int64_t time_ns, StCollector *collector)
 {
-	end_off_cpu(task, time_ns, ST_INFERRED, recorder);
+	end_off_cpu(task, time_ns, ST_INFERRED, collector);
 	for (const StUftraceFrame *top;
 	     task->is_read && (top = st_uftrace_task_top(task)) && !ends_thread(top->symbol);
 	     task->frames->len--) {
-		put_guess(task, ST_RECORD_EXIT, ST_INFERRED, 0, time_ns, recorder);
+		put_guess(task, ST_RECORD_EXIT, ST_INFERRED, 0, time_ns, collector);
 		task->has_unexplained_end = true;
 	}
 	forget(task);
@@ -158,7 +159,7 @@ void st_uftrace_task_leave(StUftraceTask *task, int64_t time_ns, StRecorder *rec
 
 /* A child begins with the exit from fork(), inside its parent's calls. */
 static void inherit(StUftraceTask *task, const StUftraceFrame *first, const StRecord *record,
-		    StRecorder *recorder)
+		    StCollector *collector)
 {
 	StUftraceProcess *parent = g_steal_pointer(&task->parent);
 	const GArray *frames = parent->fork_frames;
@@ -171,7 +172,7 @@ static void inherit(StUftraceTask *task, const StUftraceFrame *first, const StRe
 		return;
 	for (size_t i = 0; i < frames->len; i++)
 		put_guess(task, ST_RECORD_ENTRY, ST_INFERRED, all[i].address, record->time_ns,
-			  recorder);
+			  collector);
 	g_array_append_vals(task->frames, all, frames->len);
 	task->shallowest = all[0].depth;
 }
@@ -186,10 +187,10 @@ static int32_t unwrap_depth(const StUftraceFrame *top, int32_t depth)
 }
 
 void st_uftrace_task_put(StUftraceTask *task, StUftraceFrame *frame, StRecord *record,
-			 StRecorder *recorder)
+			 StCollector *collector)
 {
 	if (G_UNLIKELY(task->parent))
-		inherit(task, frame, record, recorder);
+		inherit(task, frame, record, collector);
 
 	bool is_exit = record->kind == ST_RECORD_EXIT;
 	const StUftraceFrame *top = st_uftrace_task_top(task);
@@ -201,18 +202,18 @@ void st_uftrace_task_put(StUftraceTask *task, StUftraceFrame *frame, StRecord *r
 			/* The engine's innermost call is this one too, so the address need not be
 			 * sent. */
 			record->location.address = 0;
-			st_record_put(recorder, record);
+			st_record_put(collector, record);
 			return;
 		}
-		put_guess(task, ST_RECORD_EXIT, ST_UNWOUND, 0, record->time_ns, recorder);
+		put_guess(task, ST_RECORD_EXIT, ST_UNWOUND, 0, record->time_ns, collector);
 	}
 
 	/* The second return of setjmp(); whereas a shallower exit is that of an earlier caller. */
 	if (is_exit && (top || frame->depth >= task->shallowest))
 		put_guess(task, ST_RECORD_ENTRY, ST_INFERRED, frame->address, record->time_ns,
-			  recorder);
+			  collector);
 	task->shallowest = MIN(task->shallowest, frame->depth);
-	st_record_put(recorder, record);
+	st_record_put(collector, record);
 	if (is_exit)
 		return;
 	g_array_append_vals(task->frames, frame, 1);
@@ -221,26 +222,26 @@ void st_uftrace_task_put(StUftraceTask *task, StUftraceFrame *frame, StRecord *r
 }
 
 /* States are put from the task's first record to its last, or for as long as calls stay open. */
-static void follow_switch(StUftraceTask *task, uint64_t id, int64_t time_ns, StRecorder *recorder)
+static void follow_switch(StUftraceTask *task, uint64_t id, int64_t time_ns, StCollector *collector)
 {
 	if (!task->is_named || (task->is_read && !task->frames->len) ||
 	    time_ns < task->states_from_ns)
 		return;
 	if (id == ST_UFTRACE_SCHED_IN) {
-		set_state(task, ST_STATE_RUNNING, time_ns, recorder);
+		set_state(task, ST_STATE_RUNNING, time_ns, collector);
 	} else if (id != ST_UFTRACE_TASK_EXIT) {
-		find_running(task, time_ns, recorder);
+		find_running(task, time_ns, collector);
 		set_state(task, id == ST_UFTRACE_PREEMPTED ? ST_STATE_PREEMPTED : ST_STATE_BLOCKED,
-			  time_ns, recorder);
+			  time_ns, collector);
 	}
 }
 
 /* As in uftrace, a time off the CPU is a call, and only those inside a function count. */
 void st_uftrace_task_schedule(StUftraceTask *task, uint64_t id, int64_t time_ns,
-			      StRecorder *recorder)
+			      StCollector *collector)
 {
-	follow_switch(task, id, time_ns, recorder);
-	end_off_cpu(task, time_ns, id == ST_UFTRACE_SCHED_IN ? ST_SEEN : ST_INFERRED, recorder);
+	follow_switch(task, id, time_ns, collector);
+	end_off_cpu(task, time_ns, id == ST_UFTRACE_SCHED_IN ? ST_SEEN : ST_INFERRED, collector);
 	if (!task->frames->len || id == ST_UFTRACE_SCHED_IN)
 		return;
 
@@ -248,9 +249,9 @@ void st_uftrace_task_schedule(StUftraceTask *task, uint64_t id, int64_t time_ns,
 	if (id == ST_UFTRACE_TASK_EXIT) {
 		record.kind = ST_RECORD_MARK;
 		record.name = ST_UFTRACE_TASK_EXIT_NAME;
-		st_record_put(recorder, &record);
+		st_record_put(collector, &record);
 		record.kind = ST_RECORD_THREAD_EXIT;
-		st_uftrace_task_leave(task, time_ns, recorder);
+		st_uftrace_task_leave(task, time_ns, collector);
 	} else {
 		record.location.name = id == ST_UFTRACE_PREEMPTED ? ST_UFTRACE_PREEMPTED_NAME
 								  : ST_UFTRACE_SCHEDULE_NAME;
@@ -258,5 +259,5 @@ void st_uftrace_task_schedule(StUftraceTask *task, uint64_t id, int64_t time_ns,
 		record.call_kind = ST_CALL_WAIT;
 		task->is_off_cpu = true;
 	}
-	st_record_put(recorder, &record);
+	st_record_put(collector, &record);
 }

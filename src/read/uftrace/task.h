@@ -54,21 +54,21 @@ static inline StUftraceFrame *st_uftrace_task_top(const StUftraceTask *task)
 }
 
 /* Comes before each of the task's own records: puts its name, a gap or its state, if one is due. */
-void st_uftrace_task_resume(StUftraceTask *task, int64_t time_ns, StRecorder *recorder);
+void st_uftrace_task_resume(StUftraceTask *task, int64_t time_ns, StCollector *collector);
 /* The kernel's records of its switches are missing from `from_ns` until `until_ns`. */
 void st_uftrace_task_lose_switches(StUftraceTask *task, int64_t from_ns, int64_t until_ns,
-				   StRecorder *recorder);
+				   StCollector *collector);
 /* The gap lasts until the task resumes. */
 void st_uftrace_task_lose(StUftraceTask *task, const char *reason, uint64_t count);
 /*
  * Before the thread's end, or exec(), unwinds its calls. A file that stops inside a call may also
  * be cut short, so there the ends that no call to exit() or the like explains are only inferred.
  */
-void st_uftrace_task_leave(StUftraceTask *task, int64_t time_ns, StRecorder *recorder);
+void st_uftrace_task_leave(StUftraceTask *task, int64_t time_ns, StCollector *collector);
 
 /* `record` is an entry or an exit of `frame`, whose depth is that of the record's field. */
 void st_uftrace_task_put(StUftraceTask *task, StUftraceFrame *frame, StRecord *record,
-			 StRecorder *recorder);
+			 StCollector *collector);
 /* An event with one of the numbers for scheduling and for the thread's end. */
 void st_uftrace_task_schedule(StUftraceTask *task, uint64_t id, int64_t time_ns,
-			      StRecorder *recorder);
+			      StCollector *collector);

@@ -50,7 +50,7 @@ static void add_classes(GString *text, unsigned id, StPlanKind kind, const char 
 	size_t size_bytes = strlen(member) + BASE_CLASS_BYTES;
 	g_autofree char *class = g_malloc(size_bytes);
 	for (unsigned i = 0; i < CLASSES_EACH; i++) {
-		st_ctf_metadata_add_class(&(StLine){class, class + size_bytes}, id + i,
+		st_ctf_metadata_add_class(&(StFixedText){class, class + size_bytes}, id + i,
 					  bases[kind][i], member);
 		g_string_append(text, class);
 	}

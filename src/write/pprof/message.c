@@ -186,7 +186,8 @@ static uint32_t intern_mapping(StPprof *pprof, const StFunction *function)
 
 static const StFrame *frame_of(const StPprof *pprof, uint32_t location)
 {
-	return &((StPlace *)pprof->places->pdata[pprof->locations.nodes[location].label])->frame;
+	return &((StPprofPlace *)pprof->places->pdata[pprof->locations.nodes[location].label])
+			->frame;
 }
 
 /* The innermost line comes first. The address is the start of the function that hosts them all. */
@@ -214,7 +215,7 @@ static void put_location(StPprof *pprof, uint32_t id)
 			st_proto_close(start, st_put_bytes(at, lines->str, lines->len)));
 }
 
-uint32_t st_pprof_locate(StPprof *pprof, uint32_t host, const StPlace *place)
+uint32_t st_pprof_locate(StPprof *pprof, uint32_t host, const StPprofPlace *place)
 {
 	uint32_t label = place->stand_in.index, count = pprof->locations.count;
 	uint32_t id = st_tree_child(&pprof->locations, host, label);

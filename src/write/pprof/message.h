@@ -26,7 +26,7 @@ void st_pprof_set_times(StPprof *pprof, int64_t start_ns, int64_t duration_ns);
 void st_pprof_add_comment(StPprof *pprof, const char *text);
 
 /* The id of `place`, inlined into the location `host` unless that is ST_PPROF_NO_LOCATION. */
-uint32_t st_pprof_locate(StPprof *pprof, uint32_t host, const StPlace *place);
+uint32_t st_pprof_locate(StPprof *pprof, uint32_t host, const StPprofPlace *place);
 
 typedef struct {
 	const uint32_t *locations; /* Outermost first. */

@@ -7,7 +7,7 @@
 struct StPlaces {
 	GHashTable *by_frame;
 	StArena memory;
-	const StPlace *cache[1 << CACHE_BITS]; /* It spares most calls the table. */
+	const StPprofPlace *cache[1 << CACHE_BITS]; /* It spares most calls the table. */
 };
 
 static unsigned hash_frame(const void *data)
@@ -38,23 +38,23 @@ void st_places_free(StPlaces *places)
 	g_free(places);
 }
 
-static const StPlace *find_or_add(StPlaces *places, const StFrame *frame)
+static const StPprofPlace *find_or_add(StPlaces *places, const StFrame *frame)
 {
-	StPlace *place = g_hash_table_lookup(places->by_frame, frame);
+	StPprofPlace *place = g_hash_table_lookup(places->by_frame, frame);
 	if (!place) {
-		place = st_arena_take(&places->memory, sizeof(StPlace));
-		*place = (StPlace){*frame->function, *frame};
+		place = st_arena_take(&places->memory, sizeof(StPprofPlace));
+		*place = (StPprofPlace){*frame->function, *frame};
 		place->stand_in.index = g_hash_table_size(places->by_frame);
 		g_hash_table_insert(places->by_frame, &place->frame, place);
 	}
 	return place;
 }
 
-const StPlace *st_places_intern(StPlaces *places, StFrame frame)
+const StPprofPlace *st_places_intern(StPlaces *places, StFrame frame)
 {
 	if (!frame.line)
 		frame.file = NULL;
-	const StPlace **cached = &places->cache[hash_frame(&frame) >> (32 - CACHE_BITS)];
+	const StPprofPlace **cached = &places->cache[hash_frame(&frame) >> (32 - CACHE_BITS)];
 	if (G_UNLIKELY(!*cached || !are_equal(&(*cached)->frame, &frame)))
 		*cached = find_or_add(places, &frame);
 	return *cached;

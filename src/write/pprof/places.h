@@ -9,7 +9,7 @@
 typedef struct {
 	StFunction stand_in; /* A copy of the real one, with an index of its own. */
 	StFrame frame;
-} StPlace;
+} StPprofPlace;
 
 typedef struct StPlaces StPlaces;
 
@@ -17,9 +17,9 @@ StPlaces *st_places_new(void);
 void st_places_free(StPlaces *places);
 
 /* There is one for each distinct frame. With no line, the file does not count. */
-const StPlace *st_places_intern(StPlaces *places, StFrame frame);
+const StPprofPlace *st_places_intern(StPlaces *places, StFrame frame);
 
-static inline const StPlace *st_place_of(const StFunction *stand_in)
+static inline const StPprofPlace *st_place_of(const StFunction *stand_in)
 {
-	return (const StPlace *)stand_in;
+	return (const StPprofPlace *)stand_in;
 }

@@ -36,7 +36,7 @@ void st_lttng_binaries_free(StLttngBinaries *binaries)
 	g_free(binaries);
 }
 
-static void start_dump(StLttngBinaries *binaries, const StLttngClass *class, StRecorder *recorder)
+static void start_dump(StLttngBinaries *binaries, const StLttngClass *class, StCollector *collector)
 {
 	const StLttngEvent *event = &class->event;
 	char *process = g_strdup_printf("%s %" PRIu64 " %" PRId64, class->trace->feed.recording,
@@ -45,8 +45,8 @@ static void start_dump(StLttngBinaries *binaries, const StLttngClass *class, StR
 	char *dumper = g_strdup_printf("%" PRId64 " %" PRIx64, event->tid, event->address);
 	const char *former = g_hash_table_lookup(binaries->dumpers, process);
 	if (former && !g_str_equal(former, dumper) && event->pid >= 0)
-		st_record_put(recorder, &(StRecord){ST_LTTNG_RECORD(ST_RECORD_EXEC, event)});
-	st_record_put(recorder, &(StRecord){ST_LTTNG_RECORD(ST_RECORD_STATE_DUMP, event)});
+		st_record_put(collector, &(StRecord){ST_LTTNG_RECORD(ST_RECORD_EXEC, event)});
+	st_record_put(collector, &(StRecord){ST_LTTNG_RECORD(ST_RECORD_STATE_DUMP, event)});
 	g_hash_table_insert(binaries->dumpers, process, dumper);
 }
 
@@ -59,7 +59,7 @@ static bool expects_build_id(const StLttngClass *class)
 	return facts->has_event(facts->trace, name);
 }
 
-static void announce(StLttngBinaries *binaries, const StLttngClass *class, StRecorder *recorder)
+static void announce(StLttngBinaries *binaries, const StLttngClass *class, StCollector *collector)
 {
 	const StLttngEvent *event = &class->event;
 	g_autofree char *key = g_strdup_printf("%p %" PRIu64 " %" PRIu64 " %" PRId64 " %" PRId64,
@@ -71,7 +71,7 @@ static void announce(StLttngBinaries *binaries, const StLttngClass *class, StRec
 		record.map = *waiting;
 		if (class->role == ST_LTTNG_BUILD_ID && event->address == waiting->address)
 			record.map.build_id = event->text;
-		st_record_put(recorder, &record);
+		st_record_put(collector, &record);
 		g_hash_table_remove(binaries->waiting, key);
 	}
 	if (class->role != ST_LTTNG_BINARY)
@@ -79,7 +79,7 @@ static void announce(StLttngBinaries *binaries, const StLttngClass *class, StRec
 
 	record.map = (StMap){event->address, event->number, ST_MAP_WHOLE, event->text};
 	if (!event->flags || !expects_build_id(class)) {
-		st_record_put(recorder, &record);
+		st_record_put(collector, &record);
 		return;
 	}
 	StMap *map = g_memdup2(&record.map, sizeof(StMap));
@@ -88,14 +88,14 @@ static void announce(StLttngBinaries *binaries, const StLttngClass *class, StRec
 }
 
 void st_lttng_binaries_put(StLttngBinaries *binaries, const StLttngClass *class,
-			   StRecorder *recorder)
+			   StCollector *collector)
 {
 	const StLttngEvent *event = &class->event;
 	if (class->role == ST_LTTNG_DUMP_START)
-		start_dump(binaries, class, recorder);
+		start_dump(binaries, class, collector);
 	else if (class->role == ST_LTTNG_UNLOAD)
-		st_record_put(recorder, &(StRecord){ST_LTTNG_RECORD(ST_RECORD_UNMAP, event),
-						    .map = {event->address, event->number}});
+		st_record_put(collector, &(StRecord){ST_LTTNG_RECORD(ST_RECORD_UNMAP, event),
+						     .map = {event->address, event->number}});
 	else
-		announce(binaries, class, recorder);
+		announce(binaries, class, collector);
 }

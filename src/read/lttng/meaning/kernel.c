@@ -76,13 +76,13 @@ static StRecord on_cpu(StRecordKind kind, const Cpu *cpu, int64_t time_ns)
 }
 
 /* The ends of the calls that are open on the CPU will not be seen. */
-static void cut_calls(StLttngKernel *kernel, Cpu *cpu, int64_t time_ns, StRecorder *recorder)
+static void cut_calls(StLttngKernel *kernel, Cpu *cpu, int64_t time_ns, StCollector *collector)
 {
 	if (!g_hash_table_remove(kernel->syscalls, syscall_key(cpu)) && !cpu->interrupts)
 		return;
 	StRecord exit = on_cpu(ST_RECORD_EXIT, cpu, time_ns);
 	exit.how = ST_CUT;
-	st_record_put(recorder, &exit);
+	st_record_put(collector, &exit);
 	cpu->interrupts = 0;
 }
 
@@ -99,7 +99,7 @@ static const char *syscall_name(const char *event)
 }
 
 static void put_syscall(StLttngKernel *kernel, Cpu *cpu, const StLttngClass *class,
-			StRecorder *recorder)
+			StCollector *collector)
 {
 	const StLttngEvent *event = &class->event;
 	bool is_entry = class->role == ST_LTTNG_SYSCALL_ENTRY;
@@ -109,7 +109,7 @@ static void put_syscall(StLttngKernel *kernel, Cpu *cpu, const StLttngClass *cla
 	bool is_other = open && name && !g_str_equal(name, "unknown") && !g_str_equal(name, open) &&
 			!strstr(open, "exec");
 	if (is_entry || is_other || cpu->interrupts)
-		cut_calls(kernel, cpu, event->time_ns, recorder);
+		cut_calls(kernel, cpu, event->time_ns, collector);
 	if (is_entry)
 		g_hash_table_insert(kernel->syscalls, syscall_key(cpu), (void *)name);
 	else
@@ -133,7 +133,7 @@ static void put_syscall(StLttngKernel *kernel, Cpu *cpu, const StLttngClass *cla
 		record.args = event->args;
 		record.n_args = event->n_args;
 	}
-	st_record_put(recorder, &record);
+	st_record_put(collector, &record);
 }
 
 static void name_interrupt(const StLttngClass *class, char name[static NAME_BYTES])
@@ -156,7 +156,7 @@ static void name_interrupt(const StLttngClass *class, char name[static NAME_BYTE
 	}
 }
 
-static void put_interrupt(Cpu *cpu, const StLttngClass *class, StRecorder *recorder)
+static void put_interrupt(Cpu *cpu, const StLttngClass *class, StCollector *collector)
 {
 	bool is_entry = class->role == ST_LTTNG_INTERRUPT_ENTRY;
 	if (!is_entry && !cpu->interrupts)
@@ -170,15 +170,15 @@ static void put_interrupt(Cpu *cpu, const StLttngClass *class, StRecorder *recor
 		record.location = (StLocation){.name = name, .category = "interrupt"};
 		record.call_kind = ST_CALL_INTERRUPT;
 	}
-	st_record_put(recorder, &record);
+	st_record_put(collector, &record);
 }
 
 static void put_switch(StLttngKernel *kernel, Cpu *cpu, const StLttngEvent *event,
-		       StRecorder *recorder)
+		       StCollector *collector)
 {
 	/* What was open on the CPU's own track goes on in a thread, where its start is unknown. */
 	if (running_tid(cpu) != event->from_tid || cpu->interrupts)
-		cut_calls(kernel, cpu, event->time_ns, recorder);
+		cut_calls(kernel, cpu, event->time_ns, collector);
 	cpu->is_known = true;
 	cpu->tid = event->from_tid;
 	StSchedEvent change = {ST_SCHED_SWITCH,
@@ -187,10 +187,10 @@ static void put_switch(StLttngKernel *kernel, Cpu *cpu, const StLttngEvent *even
 			       {ST_ID_NONE, event->from_tid, event->from_name},
 			       {ST_ID_NONE, event->to_tid, event->to_name},
 			       st_sched_state_of_number(event->number)};
-	st_sched_put(kernel->sched, &change, recorder);
+	st_sched_put(kernel->sched, &change, collector);
 	if (change.state == ST_STATE_UNKNOWN && event->from_tid > 0) {
 		StRecord end = on_cpu(ST_RECORD_THREAD_EXIT, cpu, event->time_ns);
-		st_record_put(recorder, &end);
+		st_record_put(collector, &end);
 		g_hash_table_remove(kernel->syscalls, syscall_key(cpu));
 		st_sched_forget(kernel->sched, event->from_tid);
 	}
@@ -198,11 +198,11 @@ static void put_switch(StLttngKernel *kernel, Cpu *cpu, const StLttngEvent *even
 	cpu->tid = event->to_tid;
 	/* It may have ended its system call, and begun another, on the CPU that loses events. */
 	if (kernel->lossy_cpus->len > cpu->is_lossy)
-		cut_calls(kernel, cpu, event->time_ns, recorder);
+		cut_calls(kernel, cpu, event->time_ns, collector);
 }
 
 static void put_wake(StLttngKernel *kernel, const Cpu *cpu, const StLttngClass *class,
-		     StRecorder *recorder)
+		     StCollector *collector)
 {
 	const StLttngEvent *event = &class->event;
 	StSchedEvent wake = {class->role == ST_LTTNG_WAKING ? ST_SCHED_WAKING : ST_SCHED_WAKEUP,
@@ -225,7 +225,7 @@ static void put_wake(StLttngKernel *kernel, const Cpu *cpu, const StLttngClass *
 			"waker where an interrupt was; enable the events irq_* and "
 			"timer_hrtimer_expire_*");
 	kernel->has_interrupts = true;
-	st_sched_put(kernel->sched, &wake, recorder);
+	st_sched_put(kernel->sched, &wake, collector);
 }
 
 /* The loss at the end of a packet may have begun, on each CPU that has been silent since. */
@@ -239,44 +239,44 @@ static void follow_losses(StLttngKernel *kernel, Cpu *cpu)
 	}
 }
 
-void st_lttng_kernel_put(StLttngKernel *kernel, const StLttngClass *class, StRecorder *recorder)
+void st_lttng_kernel_put(StLttngKernel *kernel, const StLttngClass *class, StCollector *collector)
 {
 	const StLttngEvent *event = &class->event;
 	Cpu *cpu = find_cpu(kernel, event->cpu);
 	follow_losses(kernel, cpu);
 	cpu->last_ns = event->time_ns;
 	if (event->tid >= 0 && event->tid != running_tid(cpu) && class->role != ST_LTTNG_SWITCH) {
-		cut_calls(kernel, cpu, event->time_ns, recorder);
+		cut_calls(kernel, cpu, event->time_ns, collector);
 		cpu->is_known = true;
 		cpu->tid = event->tid;
 	}
 
 	if (class->role == ST_LTTNG_SWITCH) {
-		put_switch(kernel, cpu, event, recorder);
+		put_switch(kernel, cpu, event, collector);
 		return;
 	}
 	st_sched_see(kernel->sched, event->time_ns, event->cpu,
-		     (StSchedThread){ST_ID_NONE, running_tid(cpu)}, recorder);
+		     (StSchedThread){ST_ID_NONE, running_tid(cpu)}, collector);
 	if (class->role == ST_LTTNG_WAKING || class->role == ST_LTTNG_WAKEUP)
-		put_wake(kernel, cpu, class, recorder);
+		put_wake(kernel, cpu, class, collector);
 	else if (class->role == ST_LTTNG_SYSCALL_ENTRY || class->role == ST_LTTNG_SYSCALL_EXIT)
-		put_syscall(kernel, cpu, class, recorder);
+		put_syscall(kernel, cpu, class, collector);
 	else if (class->role == ST_LTTNG_INTERRUPT_ENTRY || class->role == ST_LTTNG_INTERRUPT_EXIT)
-		put_interrupt(cpu, class, recorder);
+		put_interrupt(cpu, class, collector);
 	else if (class->role == ST_LTTNG_MARK)
-		st_lttng_put_mark(class, running_tid(cpu), recorder);
+		st_lttng_put_mark(class, running_tid(cpu), collector);
 	else if (event->to_tid > 0)
-		st_record_put(recorder,
+		st_record_put(collector,
 			      &(StRecord){ST_RECORD(ST_RECORD_THREAD_NAME, event->time_ns,
 						    event->to_pid, event->to_tid, event->cpu),
 					  .name = event->to_name});
 }
 
 /* Events of the CPU are missing from its last one on. Any thread off the CPUs may have run. */
-static void lose(StLttngKernel *kernel, Cpu *cpu, StRecorder *recorder)
+static void lose(StLttngKernel *kernel, Cpu *cpu, StCollector *collector)
 {
 	st_sched_lose(kernel->sched, cpu->number, cpu->last_ns);
-	cut_calls(kernel, cpu, cpu->last_ns, recorder);
+	cut_calls(kernel, cpu, cpu->last_ns, collector);
 	cpu->is_known = false;
 	g_autoptr(GHashTable) running = g_hash_table_new(NULL, NULL);
 	for (size_t i = 0; i < st_slots_count(&kernel->cpus); i++) {
@@ -288,11 +288,12 @@ static void lose(StLttngKernel *kernel, Cpu *cpu, StRecorder *recorder)
 	for (GList *key = keys; key; key = key->next) {
 		Cpu away = {true, (int64_t)GPOINTER_TO_SIZE(key->data), ST_ID_NONE};
 		if (!g_hash_table_contains(running, key->data))
-			cut_calls(kernel, &away, cpu->last_ns, recorder);
+			cut_calls(kernel, &away, cpu->last_ns, collector);
 	}
 }
 
-void st_lttng_kernel_put_buffer(StLttngKernel *kernel, const StRecord *record, StRecorder *recorder)
+void st_lttng_kernel_put_buffer(StLttngKernel *kernel, const StRecord *record,
+				StCollector *collector)
 {
 	if (record->cpu < 0)
 		return;
@@ -307,17 +308,17 @@ void st_lttng_kernel_put_buffer(StLttngKernel *kernel, const StRecord *record, S
 		break;
 	case ST_BUFFER_PACKET_BEGIN:
 		if (cpu->is_lossy && record->time_ns > cpu->last_ns)
-			lose(kernel, cpu, recorder);
+			lose(kernel, cpu, collector);
 		break;
 	case ST_BUFFER_PACKET_END:
 	case ST_BUFFER_END:
 		if (g_ptr_array_remove(kernel->lossy_cpus, cpu))
-			lose(kernel, cpu, recorder);
+			lose(kernel, cpu, collector);
 		cpu->is_lossy = false;
 		break;
 	case ST_BUFFER_LOST_EVENTS:
 	case ST_BUFFER_LOST_PACKETS:
-		lose(kernel, cpu, recorder);
+		lose(kernel, cpu, collector);
 		break;
 	}
 }

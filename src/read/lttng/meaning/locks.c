@@ -61,17 +61,17 @@ void st_lttng_locks_free(StLttngLocks *locks)
 }
 
 static void request(StLttngLocks *locks, Mutex *mutex, const StLttngEvent *event,
-		    StRecorder *recorder)
+		    StCollector *collector)
 {
 	Request made = {{event->tid, event->pid}, event->lock, event->time_ns};
 	g_hash_table_add(locks->requests, g_memdup2(&made, sizeof(made)));
 	mutex->n_requests++;
-	st_record_put(recorder, &(StRecord){ST_LTTNG_RECORD(ST_RECORD_WAIT, event), .name = "mutex",
-					    .object = event->lock});
+	st_record_put(collector, &(StRecord){ST_LTTNG_RECORD(ST_RECORD_WAIT, event),
+					     .name = "mutex", .object = event->lock});
 }
 
 static void end_request(StLttngLocks *locks, Mutex *mutex, const StLttngEvent *event,
-			StRecorder *recorder)
+			StCollector *collector)
 {
 	const Request *made = g_hash_table_lookup(locks->requests, &(Key){event->tid, event->pid});
 	if (!made || made->mutex != event->lock)
@@ -86,16 +86,16 @@ static void end_request(StLttngLocks *locks, Mutex *mutex, const StLttngEvent *e
 		record.waker_tid = mutex->holder;
 		record.duration_ns = mutex->is_held ? 0 : event->time_ns - mutex->released_ns;
 	}
-	st_record_put(recorder, &record);
+	st_record_put(collector, &record);
 	mutex->n_requests -= mutex->n_requests > 0;
 	g_hash_table_remove(locks->requests, made);
 }
 
-void st_lttng_locks_put(StLttngLocks *locks, const StLttngClass *class, StRecorder *recorder)
+void st_lttng_locks_put(StLttngLocks *locks, const StLttngClass *class, StCollector *collector)
 {
 	const StLttngEvent *event = &class->event;
 	if (event->tid < 0) {
-		st_lttng_put_mark(class, event->tid, recorder);
+		st_lttng_put_mark(class, event->tid, collector);
 		return;
 	}
 	Mutex blank = {{event->lock, event->pid}, ST_ID_NONE, .released_ns = INT64_MIN};
@@ -105,10 +105,10 @@ void st_lttng_locks_put(StLttngLocks *locks, const StLttngClass *class, StRecord
 
 	/* The wait lies between the marks of its request and of its acquisition. */
 	if (class->role == ST_LTTNG_LOCK_TAKEN)
-		end_request(locks, mutex, event, recorder);
-	st_lttng_put_mark(class, event->tid, recorder);
+		end_request(locks, mutex, event, collector);
+	st_lttng_put_mark(class, event->tid, collector);
 	if (class->role == ST_LTTNG_LOCK_REQUEST) {
-		request(locks, mutex, event, recorder);
+		request(locks, mutex, event, collector);
 	} else if (class->role == ST_LTTNG_LOCK_TAKEN && !event->number) {
 		mutex->holder = event->tid;
 		mutex->is_held = true;

@@ -142,7 +142,7 @@ bool st_lttng_is_about_binaries(const StLttngClass *class)
 }
 
 G_GNUC_NO_INLINE static void meet_thread(const StLttngClass *class, NamedThread *named,
-					 StRecorder *recorder)
+					 StCollector *collector)
 {
 	const StLttngEvent *event = &class->event;
 	bool is_known = named->tid == event->tid && named->pid == event->pid;
@@ -158,8 +158,8 @@ G_GNUC_NO_INLINE static void meet_thread(const StLttngClass *class, NamedThread 
 	if (!event->procname)
 		return;
 	g_strlcpy(named->name, event->procname, sizeof(named->name));
-	st_record_put(recorder, &(StRecord){ST_LTTNG_RECORD(ST_RECORD_THREAD_NAME, event),
-					    .name = event->procname});
+	st_record_put(collector, &(StRecord){ST_LTTNG_RECORD(ST_RECORD_THREAD_NAME, event),
+					     .name = event->procname});
 }
 
 static inline bool is_named(const NamedThread *named, const char *name)
@@ -168,19 +168,19 @@ static inline bool is_named(const NamedThread *named, const char *name)
 }
 
 /* A thread may rename itself at any time. */
-static inline void follow_name(const StLttngClass *class, StRecorder *recorder)
+static inline void follow_name(const StLttngClass *class, StCollector *collector)
 {
 	const StLttngEvent *event = &class->event;
 	NamedThread *named = &class->trace->meaning->named[(uint64_t)event->tid % NAMED_THREADS];
 	if (G_UNLIKELY(named->tid != event->tid || named->pid != event->pid ||
 		       !is_named(named, event->procname)))
-		meet_thread(class, named, recorder);
+		meet_thread(class, named, collector);
 }
 
 G_GNUC_NO_INLINE static void put_whole_call(const StLttngEvent *event, StRecordKind kind,
-					    StRecorder *recorder)
+					    StCollector *collector)
 {
-	st_record_put(recorder,
+	st_record_put(collector,
 		      &(StRecord){ST_LTTNG_RECORD(kind, event), .stack_id = event->stack_id,
 				  .location.address = event->address, .call_site = event->call_site,
 				  .frame_address = event->frame_address,
@@ -190,11 +190,11 @@ G_GNUC_NO_INLINE static void put_whole_call(const StLttngEvent *event, StRecordK
 static inline void put_call(const StLttngClass *class, StRecordKind kind, StBatch *batch)
 {
 	const StLttngEvent *event = &class->event;
-	follow_name(class, &batch->recorder);
+	follow_name(class, &batch->collector);
 	bool is_compact = !(event->pid_namespace | event->stack_id) &&
 			  event->pid == (int32_t)event->pid && event->tid == (int32_t)event->tid;
 	if (G_UNLIKELY(!is_compact || kind == ST_RECORD_JUMP)) {
-		put_whole_call(event, kind, &batch->recorder);
+		put_whole_call(event, kind, &batch->collector);
 		return;
 	}
 	*st_batch_add(batch) = (StCompactRecord){
@@ -211,38 +211,38 @@ static inline void put_call(const StLttngClass *class, StRecordKind kind, StBatc
 	};
 }
 
-void st_lttng_put_mark(const StLttngClass *class, int64_t tid, StRecorder *recorder)
+void st_lttng_put_mark(const StLttngClass *class, int64_t tid, StCollector *collector)
 {
 	const StLttngEvent *event = &class->event;
 	StRecord mark = {ST_LTTNG_RECORD(ST_RECORD_MARK, event), .name = class->name,
 			 .args = event->args, .n_args = event->n_args,
 			 .location.address = event->address};
 	mark.tid = tid;
-	st_record_put(recorder, &mark);
+	st_record_put(collector, &mark);
 }
 
 G_GNUC_NO_INLINE static void interpret_other(const StLttngClass *class, StBatch *batch)
 {
 	StLttngMeaning *meaning = class->trace->meaning;
 	const StLttngEvent *event = &class->event;
-	StRecorder *recorder = &batch->recorder;
+	StCollector *collector = &batch->collector;
 	if (class->role == ST_LTTNG_IGNORED)
 		return;
 	if (class->trace->kernel) {
-		st_lttng_kernel_put(class->trace->kernel, class, recorder);
+		st_lttng_kernel_put(class->trace->kernel, class, collector);
 	} else if (st_lttng_is_about_binaries(class)) {
-		st_lttng_binaries_put(meaning->binaries, class, recorder);
+		st_lttng_binaries_put(meaning->binaries, class, collector);
 	} else if (class->role == ST_LTTNG_PROCESS_NAME) {
-		st_record_put(recorder, &(StRecord){ST_LTTNG_RECORD(ST_RECORD_PROCESS_NAME, event),
-						    .name = event->text});
+		st_record_put(collector, &(StRecord){ST_LTTNG_RECORD(ST_RECORD_PROCESS_NAME, event),
+						     .name = event->text});
 	} else if (class->role == ST_LTTNG_MARK) {
-		follow_name(class, recorder);
-		st_lttng_put_mark(class, event->tid, recorder);
+		follow_name(class, collector);
+		st_lttng_put_mark(class, event->tid, collector);
 	} else if (class->role == ST_LTTNG_JUMP) {
 		put_call(class, ST_RECORD_JUMP, batch);
 	} else {
-		follow_name(class, recorder);
-		st_lttng_locks_put(meaning->locks, class, recorder);
+		follow_name(class, collector);
+		st_lttng_locks_put(meaning->locks, class, collector);
 	}
 }
 
@@ -258,7 +258,7 @@ void st_lttng_interpret(const StLttngClass *class, StBatch *batch)
 
 void st_lttng_interpret_buffer(StLttngTrace *trace, const StRecord *record, StBatch *batch)
 {
-	st_record_put(&batch->recorder, record);
+	st_record_put(&batch->collector, record);
 	if (trace->kernel)
-		st_lttng_kernel_put_buffer(trace->kernel, record, &batch->recorder);
+		st_lttng_kernel_put_buffer(trace->kernel, record, &batch->collector);
 }

@@ -13,24 +13,24 @@ typedef struct StLttngBinaries StLttngBinaries;
 StLttngBinaries *st_lttng_binaries_new(void);
 void st_lttng_binaries_free(StLttngBinaries *binaries);
 void st_lttng_binaries_put(StLttngBinaries *binaries, const StLttngClass *class,
-			   StRecorder *recorder);
+			   StCollector *collector);
 
 /* Who holds each mutex. It also puts the marks of these events. */
 typedef struct StLttngLocks StLttngLocks;
 StLttngLocks *st_lttng_locks_new(void);
 void st_lttng_locks_free(StLttngLocks *locks);
-void st_lttng_locks_put(StLttngLocks *locks, const StLttngClass *class, StRecorder *recorder);
+void st_lttng_locks_put(StLttngLocks *locks, const StLttngClass *class, StCollector *collector);
 
 /* Which thread each CPU runs, and which system calls and interrupts it is in. */
 typedef struct StLttngKernel StLttngKernel;
 StLttngKernel *st_lttng_kernel_new(const StLttngTraceFacts *facts, StNotes *notes);
 void st_lttng_kernel_free(StLttngKernel *kernel);
-void st_lttng_kernel_put(StLttngKernel *kernel, const StLttngClass *class, StRecorder *recorder);
+void st_lttng_kernel_put(StLttngKernel *kernel, const StLttngClass *class, StCollector *collector);
 void st_lttng_kernel_put_buffer(StLttngKernel *kernel, const StRecord *record,
-				StRecorder *recorder);
+				StCollector *collector);
 
 /* The event as a mark of the thread `tid`. */
-void st_lttng_put_mark(const StLttngClass *class, int64_t tid, StRecorder *recorder);
+void st_lttng_put_mark(const StLttngClass *class, int64_t tid, StCollector *collector);
 
 /* Gives a class that has its trace and its name the role and the tables that go with them. */
 void st_lttng_classify(StLttngClass *class);
