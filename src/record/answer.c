@@ -41,7 +41,7 @@ typedef struct {
 	StAnswerer *answerer;
 	StImage *image;
 	StSymbols *symbols;
-	StAnswer head;
+	StAnswer *head;
 	GArray *rows;
 } Draft;
 
@@ -65,7 +65,7 @@ static void add_named(Draft *draft)
 	const StSymbol *symbols = st_symtab_list(st_image_borrow_symtab(draft->image), &count);
 	for (const StSymbol *symbol = symbols; count--; symbol++) {
 		StAnswerRow row = {symbol->start, find_roles(draft, symbol->name)};
-		if (row.roles != draft->head.unlisted.roles ||
+		if (row.roles != draft->head->unlisted.roles ||
 		    st_has_role(row.roles, ST_ROLE_ARGUMENTS))
 			g_array_append_val(draft->rows, row);
 	}
@@ -75,10 +75,10 @@ static void add_named(Draft *draft)
 static void add_unnamed(Draft *draft, const char *path)
 {
 	g_autofree char *prefix = g_strconcat(st_text_basename(path), "+0x", NULL);
-	draft->head.unlisted.roles = find_roles(draft, prefix);
+	draft->head->unlisted.roles = find_roles(draft, prefix);
 	for (unsigned i = 0; i < draft->answerer->globs->len; i++) {
 		const Glob *glob = &g_array_index(draft->answerer->globs, Glob, i);
-		draft->head.given_roles |= 1 << glob->role;
+		draft->head->given_roles |= 1 << glob->role;
 		guint64 offset;
 		if (!g_str_has_prefix(glob->text, prefix) ||
 		    !g_ascii_string_to_unsigned(glob->text + strlen(prefix), 16, 0, UINT64_MAX,
@@ -121,21 +121,22 @@ static bool answer(StAnswerer *answerer, const char *path, GError **error)
 	if (!symbols)
 		return false;
 	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(StAnswerRow));
-	Draft draft = {answerer, image, symbols, .rows = rows};
+	StAnswer head = {0};
+	Draft draft = {answerer, image, symbols, &head, rows};
 	add_unnamed(&draft, path);
 	add_named(&draft);
 	g_array_sort(rows, compare_rows);
-	draft.head.n_rows = rows->len;
+	draft.head->n_rows = rows->len;
 	answerer->has_answered = true;
 
-	g_autoptr(GString) bytes = g_string_new_len((const char *)&draft.head, sizeof(StAnswer));
+	g_autoptr(GString) bytes = g_string_new_len((const char *)draft.head, sizeof(StAnswer));
 	g_string_append_len(bytes, rows->data, rows->len * sizeof(StAnswerRow));
 	StBuildKinds kinds = st_build_kinds_of_binary(image);
 	if (kinds != ST_BUILD_INSTRUMENTED)
 		add_plans(answerer->planner, image, bytes);
 	if (kinds & ST_BUILD_XRAY) {
 		answerer->has_seen_xray = true;
-		answerer->has_patched_few |= st_answer_patches_few(&draft.head);
+		answerer->has_patched_few |= st_answer_patches_few(draft.head);
 	}
 	return st_planner_publish(answerer->planner, answerer->trace, error) &&
 	       g_file_set_contents_full(file, bytes->str, bytes->len,

@@ -203,6 +203,7 @@ const StWriterClass st_explain_writer = {
 		"and on through that thread's waits.",
 	.params = params,
 	.is_timeline = true,
+	.terminal = ST_TERMINAL_AT_THE_END,
 	.open = explain_open,
 	.finish = finish,
 	.free = explain_free,
