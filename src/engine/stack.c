@@ -40,7 +40,7 @@ static StOpenCall *push(StThread *thread, const StEvent *event, int64_t start_ns
 						       : "the tracer must follow those");
 			return NULL;
 		}
-		thread->capacity = MIN(MAX(8, 2 * thread->capacity), ST_MAX_DEPTH);
+		thread->capacity = MIN(MAX(1, 2 * thread->capacity), ST_MAX_DEPTH);
 		thread->calls = g_renew(StOpenCall, thread->calls, thread->capacity);
 	}
 	engine->tally.begins[event->begin]++;

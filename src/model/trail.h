@@ -27,7 +27,7 @@ static inline void st_trail_push(StTrail *trail, const StEvent *entry)
 {
 	st_trail_place(trail, entry);
 	if (G_UNLIKELY(trail->depth == trail->capacity)) {
-		trail->capacity = MAX(8, 2 * trail->capacity);
+		trail->capacity = MAX(1, 2 * trail->capacity);
 		trail->frames = g_renew(StFrame, trail->frames, trail->capacity);
 	}
 	trail->frames[trail->depth++] = (StFrame){entry->function};

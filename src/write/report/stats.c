@@ -88,7 +88,7 @@ static inline uint64_t *enter(Track *track, const StFunction *function)
 	uint64_t *page = st_slots_get(&track->pages, function->index / PAGE_WORDS);
 	uint64_t *word = &page[function->index % PAGE_WORDS];
 	if (G_UNLIKELY(track->depth == track->capacity)) {
-		track->capacity = MAX(8, 2 * track->capacity);
+		track->capacity = MAX(1, 2 * track->capacity);
 		track->open = g_renew(uint64_t *, track->open, track->capacity);
 	}
 	track->open[track->depth++] = *word & IS_OPEN ? NULL : word;
