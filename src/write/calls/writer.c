@@ -58,6 +58,7 @@ const StWriterClass st_calls_writer = {
 	.params = params,
 	.terminal = ST_TERMINAL_AT_THE_END,
 	.is_timeline = true,
+	.is_light = true,
 	.open = calls_open,
 	.finish = finish,
 	.free = calls_free,
