@@ -33,6 +33,8 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
 
     def do_GET(self):
         self.server.requests.append(self.path)
+        # Its times are whole seconds, and a test may rewrite a file sooner.
+        del self.headers["If-Modified-Since"]
         with contextlib.suppress(ConnectionError):
             super().do_GET()
 

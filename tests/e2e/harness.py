@@ -5,6 +5,7 @@ import decimal
 import json
 import os
 import pathlib
+import re
 import shutil
 import subprocess
 
@@ -16,6 +17,8 @@ PLUGINS = pathlib.Path(os.environ.get("ST_PLUGIN_DIR", ROOT / "plugins")).resolv
 SHARED = pathlib.Path(os.environ.get("ST_SHARED_DIR", ROOT.parent / "shared"))
 PROGRAMS = ROOT / "tests" / "programs"
 TIMEOUT_S = 300
+SINKS = re.findall(r"^ST_WRITER\((\w+)\)", (ROOT / "src/writers.def").read_text(), re.M)
+WRITERS = [name for name in SINKS if name != "browse"]
 
 # `track` is the id that every output gives the thread; times are nanoseconds.
 Call = collections.namedtuple("Call", "track name depth start duration begin end args")

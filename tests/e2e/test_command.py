@@ -15,10 +15,7 @@ import pytest
 
 import synthetic
 from command import AWKWARD, COMMAND, command, shown
-from harness import ROOT, babeltrace, build, run, shared, sink, source
-
-SINKS = re.findall(r"^ST_WRITER\((\w+)\)", (ROOT / "src/writers.def").read_text(), re.M)
-WRITERS = [name for name in SINKS if name != "browse"]
+from harness import ROOT, SINKS, WRITERS, babeltrace, build, run, shared, sink, source
 
 
 @pytest.fixture(scope="module")
@@ -195,7 +192,8 @@ def test_an_interrupt_keeps_what_the_reader_of_a_pipe_held_back(tmp_path, closes
         if closes:
             pipe.close()
         assert process.wait(60) == -signal.SIGINT
-    assert (tmp_path / "out").read_text() == "leaf 3000\n"
+    caveat, stack = (tmp_path / "out").read_text().splitlines()
+    assert "the reading was interrupted" in caveat and stack == "leaf 3000"
     assert "interrupted" in process.stderr.read()
 
 

@@ -2,18 +2,16 @@
 
 import gzip
 import os
-import re
 import shutil
 
 import pytest
 
 import synthetic
 from command import command
-from harness import ROOT, babeltrace, build, callstack, ctf_directory, message, sink, strict_json
+from harness import WRITERS, babeltrace, build, callstack, ctf_directory, message, sink, strict_json
 from synthetic import call
 
 # browse needs a terminal, and is tested with one.
-SINKS = re.findall(r"^ST_WRITER\((?!browse)(\w+)\)", (ROOT / "src/writers.def").read_text(), re.M)
 PACKET_BYTES = 4096
 ROOMY = [f"--subbuf-size={PACKET_BYTES}", "--num-subbuf=256"]
 
@@ -116,7 +114,7 @@ def stopped(tmp_path):
                            synthetic.caveats(100))
 
 
-@pytest.mark.parametrize("name", SINKS)
+@pytest.mark.parametrize("name", WRITERS)
 def test_every_output_says_what_is_lacking(stopped, tmp_path, name):
     (reason,), _ = judge(stopped)
     output = tmp_path / "out"

@@ -58,7 +58,8 @@ def test_man_pages_cover_each_subcommand_and_format_cleanly(staged):
 
 def test_the_installed_manual_has_no_dead_link(staged):
     links = [page.parent / target for page in staged.rglob("*.md")
-             for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())]
+             for target in re.findall(r"\]\(([\w./-]+)[#)]",
+                                      re.sub("`.*?`", "", page.read_text()))]
     assert links and [link for link in links if not link.exists()] == []
 
 

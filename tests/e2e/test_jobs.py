@@ -3,17 +3,13 @@
 CI also runs these under ThreadSanitizer.
 """
 
-import re
-
 import pytest
 
 
 import uftracedata
 from command import command
-from harness import ROOT, build
+from harness import WRITERS, build
 from recorder import FAST, VERBOSE
-
-SINKS = re.findall(r"^ST_WRITER\((\w+)\)", (ROOT / "src/writers.def").read_text(), re.M)
 
 
 def written(directory, name, *words):
@@ -36,7 +32,7 @@ def inputs(request, lttng):
                          channel=["--subbuf-size=16k", "--num-subbuf=2"])]
 
 
-@pytest.mark.parametrize("name", SINKS)
+@pytest.mark.parametrize("name", WRITERS)
 def test_any_number_of_jobs_gives_the_same_bytes(inputs, tmp_path, name):
     alone = written(tmp_path, name, *inputs, "--jobs", 1)
     assert alone == written(tmp_path, name, *inputs, "--jobs", 2)

@@ -7,8 +7,8 @@
 extern const StWriterClass st_flamegraph_writer, st_report_writer;
 
 enum { N_THREADS = 200, N_FUNCTIONS = 10000, N_ROUNDS = 2 };
-/* Of 64 MB; the rest is for babeltrace2 and the engine. */
-enum { LIMIT_KIB = 52 << 10 };
+/* Of 64 MB; the rest is for babeltrace2, the libraries and the engine. */
+enum { LIMIT_KIB = 50 << 10 };
 
 /* Durations spread evenly over the powers of two from 64 ns to 67 ms. */
 static void put_calls(StWriter *writer, const StTrack *tracks, const StFunction *functions)
@@ -38,6 +38,8 @@ static void test_memory_is_bounded(const void *data)
 		return;
 	}
 
+	struct rusage before;
+	getrusage(RUSAGE_SELF, &before);
 	StProcess process = {.id = 1, .name = ""};
 	StTrack tracks[N_THREADS];
 	for (int i = 0; i < N_THREADS; i++)
@@ -61,7 +63,7 @@ static void test_memory_is_bounded(const void *data)
 #ifndef __SANITIZE_ADDRESS__
 	struct rusage usage;
 	getrusage(RUSAGE_SELF, &usage);
-	g_assert_cmpint(usage.ru_maxrss, <, LIMIT_KIB);
+	g_assert_cmpint(usage.ru_maxrss - before.ru_maxrss, <, LIMIT_KIB);
 #endif
 }
 
