@@ -253,8 +253,7 @@ void st_match_companion(StThread *thread, const StRecord *record)
 {
 	StEvent event = {.function = st_world_function(thread, &record->location),
 			 .call_kind = record->call_kind};
-	const StOpenCall *top = st_stack_top(thread);
-	bool is_open = top && top->is_from_companion;
+	bool is_open = thread->depth && st_stack_top(thread)->is_from_companion;
 	bool is_entry = record->kind == ST_RECORD_ENTRY;
 	if (!is_entry && record->how == ST_CUT) {
 		st_match_leave_kernel(thread);

@@ -42,4 +42,4 @@ typedef struct {
 } StTimeWindow;
 
 /* The times of `begin` and `end`, once the run has had its first event. */
-StTimeWindow st_select_find_window(StStage *select);
+StTimeWindow st_select_find_window(StStage *stage);
