@@ -12,6 +12,11 @@
  */
 #define GATHERED_EVENTS 256
 #define BUFFER_BYTES (128 << 10)
+/*
+ * The engine waits for the writer before it renames a thread. Where that happens this often, and
+ * more often than once for each buffer, as in a kernel's trace, it calls the writer itself.
+ */
+#define MANY_WAITS 64
 #define HEAD_BYTES offsetof(StEvent, args)
 
 /* Only the head of a plain entry or exit is copied. Any other event is kept whole in `arena`. */
@@ -41,6 +46,7 @@ struct StWriterThread {
 	StWriter *writer;
 	const StOutput *output;
 	atomic_bool has_trouble;
+	uint64_t n_events, n_waits;
 };
 
 static void write_buffer(StConsumer *writer, const Buffer *buffer)
@@ -58,12 +64,17 @@ static void write_buffer(StConsumer *writer, const Buffer *buffer)
 	}
 }
 
+static bool writer_has_failed(const StWriterThread *thread)
+{
+	return thread->writer->error || (thread->output && thread->output->error_number);
+}
+
 static void work(StRelay *relay, void *data)
 {
 	StWriterThread *thread = data;
 	for (int place; (place = st_relay_to_use(relay)) >= 0; st_relay_give_back(relay)) {
 		write_buffer(&thread->writer->consumer, &thread->buffers[place]);
-		if (thread->writer->error || (thread->output && thread->output->error_number))
+		if (writer_has_failed(thread))
 			thread->has_trouble = true;
 	}
 }
@@ -83,6 +94,7 @@ G_GNUC_NO_INLINE static void pass_events(StWriterThread *thread, bool is_urgent)
 	size_t count = thread->at - thread->gathered;
 	memcpy(buffer->slots + buffer->count, thread->gathered, count * sizeof(Slot));
 	buffer->count += count;
+	thread->n_events += count;
 	thread->at = thread->gathered;
 	thread->end = thread->gathered + GATHERED_EVENTS;
 	bool is_full = buffer->count + GATHERED_EVENTS > BUFFER_EVENTS ||
@@ -116,6 +128,11 @@ static void put(StConsumer *consumer, const StEvent *event)
 		pass_events(thread, false);
 }
 
+static void put_directly(StConsumer *consumer, const StEvent *event)
+{
+	st_event_put(&((StWriterThread *)consumer)->writer->consumer, event);
+}
+
 StWriterThread *st_writer_thread_new(StWriter *writer, const StOutput *output)
 {
 	StWriterThread *thread = g_new(StWriterThread, 1);
@@ -147,11 +164,16 @@ StConsumer *st_writer_thread_borrow_consumer(StWriterThread *thread)
 
 void st_writer_thread_wait(StWriterThread *thread)
 {
+	if (thread->consumer.put == put_directly)
+		return;
 	pass_events(thread, true);
 	st_relay_drain(thread->relay);
+	if (++thread->n_waits >= MANY_WAITS && thread->n_waits > thread->n_events / BUFFER_EVENTS)
+		thread->consumer.put = put_directly;
 }
 
 bool st_writer_thread_has_trouble(StWriterThread *thread)
 {
-	return thread->has_trouble;
+	return thread->consumer.put == put_directly ? writer_has_failed(thread)
+						    : thread->has_trouble;
 }

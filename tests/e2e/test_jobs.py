@@ -42,3 +42,11 @@ def test_any_number_of_jobs_gives_the_same_bytes(inputs, tmp_path, name):
 def test_a_selection_that_stops_early_stops_every_thread(inputs, tmp_path):
     assert (written(tmp_path, "text", *inputs, "--end", "100us", "--jobs", 1) ==
             written(tmp_path, "text", *inputs, "--end", "100us", "--jobs", 4))
+
+
+def test_threads_that_are_renamed_often_give_the_same_bytes(tmp_path):
+    trace = tmp_path / "profile.txt"
+    trace.write_text("".join(f"name{i} 7/7 [000] 1.{i:06}: 1 cycles:\n\t1000 f+0x1 (/a)\n\n"
+                             for i in range(1, 300)))
+    alone = written(tmp_path, "text", trace, "--jobs", 1)
+    assert alone == written(tmp_path, "text", trace, "--jobs", 2) and b"name299" in alone[0][1]

@@ -125,21 +125,29 @@ static char sign_of(StHow begin, StHow end)
 	return end == ST_CUT || end == ST_SEEN || end == ST_TAIL_CALL ? '>' : '~';
 }
 
+/* The first letter settles most names, and a kernel's trace has millions of them. */
+static inline bool is_positional(const char *name)
+{
+	return (*name == 'r' && g_str_equal(name, "retval")) ||
+	       (*name == 'a' && g_str_has_prefix(name, "arg") && g_ascii_isdigit(name[3])) ||
+	       (*name == 'f' && g_str_has_prefix(name, "fparg"));
+}
+
 static void put_args(StLayout *layout, const StArg *args, size_t count, bool shows_all_names)
 {
 	for (const StArg *arg = args; arg < args + count; arg++) {
 		st_output_puts(layout->out, arg == args ? "" : ", ");
-		bool is_positional =
-			!*arg->name || g_str_equal(arg->name, "retval") ||
-			(g_str_has_prefix(arg->name, "arg") && g_ascii_isdigit(arg->name[3])) ||
-			g_str_has_prefix(arg->name, "fparg");
-		if (*arg->name && (shows_all_names || !is_positional)) {
+		if (*arg->name && (shows_all_names || !is_positional(arg->name))) {
 			put_text(layout, arg->name);
 			st_output_puts(layout->out, "=");
 		}
+		char buffer[ST_ARG_TEXT_BYTES];
+		if (!st_arg_has_text(arg)) {
+			st_output_puts(layout->out, st_arg_text(arg, buffer));
+			continue;
+		}
 		const char *quote = arg->type == ST_ARG_TEXT ? "\"" : "";
 		st_output_puts(layout->out, quote);
-		char buffer[ST_ARG_TEXT_BYTES];
 		put_text(layout, st_arg_text(arg, buffer));
 		st_output_puts(layout->out, quote);
 	}
