@@ -28,11 +28,6 @@ static bool is(const StSource *source, const char *plugin, const char *class)
 	       g_str_equal(st_source_class_name(source), class);
 }
 
-bool st_source_is_own(const StSource *source)
-{
-	return g_str_equal(bt_plugin_get_name(source->plugin), ST_OWN_PLUGIN);
-}
-
 bool st_source_reads_ctf(const StSource *source)
 {
 	return is(source, "ctf", "fs") || is(source, ST_OWN_PLUGIN, FAST_CTF_SOURCE);

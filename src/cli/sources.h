@@ -20,7 +20,6 @@ GPtrArray *st_sources_find(const StPlugins *plugins, const GPtrArray *inputs, co
 			   GError **error);
 
 const char *st_source_class_name(const StSource *source);
-bool st_source_is_own(const StSource *source);
 /* NULL for the source of another plugin. */
 const StReaderClass *st_source_find_reader(const StSource *source);
 bool st_sources_are_own(const GPtrArray *sources);
