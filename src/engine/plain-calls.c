@@ -54,7 +54,7 @@ static inline bool put_exit(StFeed *feed, StThread *thread, const StCompactRecor
 			    StEvent *event)
 {
 	const StOpenCall *top = st_stack_top(thread);
-	if (feed->packet_is_lossy || (feed->lost && feed->opener) || top->n_ended_early ||
+	if (st_loss_is_possible(feed) || top->n_ended_early ||
 	    !st_match_is_exit_of(top, record->address, record->call_site, record->frame_address))
 		return false;
 	arrive(feed, thread, record);
