@@ -2,7 +2,7 @@
 
 /* No header, context and payload that are decoded here are longer together. */
 enum { MAX_EVENT_BYTES = 160, LARGE_HEADER_BYTES = 6, COMPACT_HEADER_BYTES = 4 };
-enum { CONTEXT_BYTES = ST_LTTNG_CONTEXT_WORDS * sizeof(uint64_t), PREFETCH_BYTES = 1024 };
+enum { CONTEXT_BYTES = ST_LTTNG_CONTEXT_WORDS * sizeof(uint64_t) };
 
 /* Returns false if `copies` fills that member of StLttngEvent from anything but a plain word. */
 static bool find_word(const StLttngCopies *copies, const StLttngPlan *plan, size_t start,
@@ -116,7 +116,7 @@ size_t st_lttng_calls_decode(StLttngCalls *calls, StBytes *events, uint64_t *cyc
 	uint64_t now = *cycles;
 	size_t most = MIN(ST_LTTNG_RUN_CALLS, events->left / MAX_EVENT_BYTES), count;
 	for (count = 0; count < most; count++) {
-		__builtin_prefetch(at + PREFETCH_BYTES);
+		__builtin_prefetch(at + ST_LTTNG_PREFETCH_BYTES);
 		uint64_t header = load_word(at);
 		uint64_t time = st_lttng_extend_time(now, header >> id_bits, time_bits);
 		uint32_t id = header & id_mask;

@@ -11,6 +11,8 @@
 #include "read/lttng/values.h"
 
 enum { ST_LTTNG_RUN_CALLS = 64, ST_LTTNG_CONTEXT_WORDS = 6 };
+/* How far ahead of an event its stream is fetched into the cache. */
+enum { ST_LTTNG_PREFETCH_BYTES = 1024 };
 
 /* Where the addresses lie in one class of event, from the start of its context. */
 typedef struct {

@@ -5,8 +5,6 @@
 /* Mapped pages count as resident memory. All cursors together keep about this many bytes. */
 enum { RESIDENT_BYTES = 4 << 20, RELEASE_UNIT_BYTES = 64 << 10, MAX_RELEASE_BYTES = 1 << 20 };
 
-enum { PREFETCH_BYTES = 1024 };
-
 struct StLttngCursor {
 	StLttngItem item;
 	StLttngClock clock;
@@ -341,7 +339,7 @@ static inline bool continue_packet(StLttngCursor *cursor)
 {
 	const uint8_t *start = cursor->events.at;
 	if (G_LIKELY(cursor->events.left)) {
-		__builtin_prefetch(start + PREFETCH_BYTES);
+		__builtin_prefetch(start + ST_LTTNG_PREFETCH_BYTES);
 		if (G_UNLIKELY(start >= cursor->release_at))
 			release(cursor, start);
 		const char *problem = read_event(cursor);
