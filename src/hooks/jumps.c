@@ -12,13 +12,13 @@
 
 typedef void Longjmp(struct __jmp_buf_tag *, int);
 
-/* Found at load time: dlsym() is not safe in a signal handler. */
-static struct {
-	Longjmp *longjmp, *checked_longjmp;
-	int (*swapcontext)(ucontext_t *, const ucontext_t *);
-	int (*setcontext)(const ucontext_t *);
-	int (*sigaltstack)(const stack_t *, stack_t *);
-} real;
+ST_EXPORT _Noreturn void __longjmp_chk(jmp_buf target, int value);
+
+ST_REAL_OR_INNER(siglongjmp, __libc_siglongjmp)
+ST_REAL_OR_INNER(__longjmp_chk, __libc_siglongjmp)
+ST_REAL_OR_INNER(swapcontext, __swapcontext)
+ST_REAL_OR_INNER(setcontext, __setcontext)
+ST_REAL_OR_INNER(sigaltstack, __sigaltstack)
 
 _Thread_local StStacks st_stacks;
 
@@ -58,18 +58,6 @@ static uintptr_t saved_pointer(const struct __jmp_buf_tag *target, int index)
 }
 #endif
 
-/* Another library's constructor may get here before ours runs. */
-__attribute__((constructor)) static void find_real(void)
-{
-	if (real.sigaltstack)
-		return;
-	real.longjmp = ST_REAL(siglongjmp, __libc_siglongjmp);
-	real.checked_longjmp = ST_REAL(__longjmp_chk, __libc_siglongjmp);
-	real.swapcontext = ST_REAL(swapcontext, __swapcontext);
-	real.setcontext = ST_REAL(setcontext, __setcontext);
-	real.sigaltstack = ST_REAL(sigaltstack, __sigaltstack);
-}
-
 /* Frames at or below `sp` are gone, if it is on the stack that is running. */
 static void land(StJump kind, uintptr_t sp, uintptr_t site)
 {
@@ -79,11 +67,10 @@ static void land(StJump kind, uintptr_t sp, uintptr_t site)
 		st_hooks_jump(kind, sp, site, coroutine.base);
 }
 
-static _Noreturn void jump(Longjmp *const *function, struct __jmp_buf_tag *target, int value)
+static _Noreturn void jump(Longjmp *function, struct __jmp_buf_tag *target, int value)
 {
-	find_real();
 	land(ST_JUMP_LONGJMP, saved_pointer(target, SAVED_SP), saved_pointer(target, SAVED_PC));
-	(*function)(target, value);
+	function(target, value);
 	abort();
 }
 
@@ -91,22 +78,22 @@ static _Noreturn void jump(Longjmp *const *function, struct __jmp_buf_tag *targe
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 ST_EXPORT void longjmp(jmp_buf target, int value)
 {
-	jump(&real.longjmp, target, value);
+	jump(real_siglongjmp(), target, value);
 }
 
 ST_EXPORT void _longjmp(jmp_buf target, int value)
 {
-	jump(&real.longjmp, target, value);
+	jump(real_siglongjmp(), target, value);
 }
 
 ST_EXPORT void siglongjmp(sigjmp_buf target, int value)
 {
-	jump(&real.longjmp, target, value);
+	jump(real_siglongjmp(), target, value);
 }
 
-ST_EXPORT _Noreturn void __longjmp_chk(jmp_buf target, int value)
+void __longjmp_chk(jmp_buf target, int value)
 {
-	jump(&real.checked_longjmp, target, value);
+	jump(real___longjmp_chk(), target, value);
 }
 
 /* A static program's C++ runtime has no second name for this. Its next hook shows the jump. */
@@ -176,27 +163,24 @@ void st_stacks_follow(uintptr_t sp)
 
 ST_EXPORT int swapcontext(ucontext_t *from, const ucontext_t *to)
 {
-	find_real();
 	StStackRange own = st_stacks.coroutine;
 	if (!st_stack_holds(own, (uintptr_t)__builtin_dwarf_cfa()))
 		own = (StStackRange){0};
 	run_on(stack_of(to));
-	int result = real.swapcontext(from, to);
+	int result = real_swapcontext()(from, to);
 	run_on(own);
 	return result;
 }
 
 ST_EXPORT int setcontext(const ucontext_t *to)
 {
-	find_real();
 	run_on(stack_of(to));
-	return real.setcontext(to);
+	return real_setcontext()(to);
 }
 
 ST_EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 {
-	find_real();
-	int result = real.sigaltstack(stack, old);
+	int result = real_sigaltstack()(stack, old);
 	if (!result && stack)
 		st_stacks.signal =
 			stack->ss_flags & SS_DISABLE

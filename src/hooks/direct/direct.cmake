@@ -1,7 +1,7 @@
 # They run inside the traced program, so they have neither our core nor a sanitizer.
 file(GLOB direct_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.c"
 	"${PROJECT_SOURCE_DIR}/src/hooks/ctf/*.c")
-list(APPEND direct_sources src/hooks/frames.c src/hooks/jumps.c)
+list(APPEND direct_sources src/hooks/frames.c src/hooks/jumps.c src/hooks/renames.c)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 	enable_language(ASM)
 	list(APPEND direct_sources src/hooks/optimised/trampolines.S src/hooks/optimised/hooks.c

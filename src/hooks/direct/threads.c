@@ -5,6 +5,7 @@
 
 #include "hooks/direct/coroutines.h"
 #include "hooks/direct/lanes.h"
+#include "hooks/renames.h"
 #include "hooks/stacks.h"
 
 /* Handlers that interrupt hooks, one inside the other. */
@@ -26,7 +27,7 @@ static void note_name(int32_t pid, int32_t tid, char *known)
 	ST_FACT(ST_CTF_THREAD_NAME, {pid}, {tid}, {.text = name});
 }
 
-void st_thread_rename(int32_t tid, const char *name)
+void st_hooks_renamed(int32_t tid, const char *name)
 {
 	if (!st_process_know() || !st_process.own->is_started || st_shield_is_up())
 		return;

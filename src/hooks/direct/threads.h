@@ -37,8 +37,6 @@ void st_thread_expect_guest(bool is_lasting);
  */
 void st_thread_begin_clone(void);
 void st_thread_end_clone(void);
-/* Thread `tid` of this process has a new name. */
-void st_thread_rename(int32_t tid, const char *name);
 
 /* For process.c: at the start, and locked at the end. */
 void st_threads_configure(void);

@@ -18,15 +18,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "hooks/guard/guard.h"
+#include "hooks/real.h"
 
 enum { UNSHARE_FLAG = 1 << 1, HIGH_DESCRIPTOR = 512 };
 
 /* LTTng passes each new descriptor through this, and goes on with the number that it returns. */
-ST_GUARD_EXPORT int lttng_ust_add_fd_to_tracker(int fd);
+ST_EXPORT int lttng_ust_add_fd_to_tracker(int fd);
 
-ST_GUARD_NEXT(lttng_ust_add_fd_to_tracker)
-ST_GUARD_NEXT(syscall)
+ST_REAL(lttng_ust_add_fd_to_tracker)
+ST_REAL(syscall)
 
 static unsigned descriptor_limit(void)
 {
@@ -41,9 +41,9 @@ int lttng_ust_add_fd_to_tracker(int fd)
 							      : HIGH_DESCRIPTOR;
 	int moved = fd < lowest ? fcntl(fd, F_DUPFD_CLOEXEC, lowest) : -1;
 	if (moved < 0)
-		return next_lttng_ust_add_fd_to_tracker()(fd);
-	int tracked = next_lttng_ust_add_fd_to_tracker()(moved);
-	next_syscall()(SYS_close, tracked < 0 ? moved : fd);
+		return real_lttng_ust_add_fd_to_tracker()(fd);
+	int tracked = real_lttng_ust_add_fd_to_tracker()(moved);
+	real_syscall()(SYS_close, tracked < 0 ? moved : fd);
 	return tracked;
 }
 
@@ -72,7 +72,7 @@ static int close_own(unsigned first, unsigned last, int flags)
 {
 	/* Any other flag only marks descriptors, and an empty range is an error. */
 	if (flags & ~UNSHARE_FLAG || first > last)
-		return (int)next_syscall()(SYS_close_range, first, last, flags);
+		return (int)real_syscall()(SYS_close_range, first, last, flags);
 	if (flags && unshare(CLONE_FILES))
 		return -1;
 
@@ -89,18 +89,18 @@ static int close_own(unsigned first, unsigned last, int flags)
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
-ST_GUARD_EXPORT int close_range(unsigned first, unsigned last, int flags)
+ST_EXPORT int close_range(unsigned first, unsigned last, int flags)
 {
 	return close_own(first, last, flags);
 }
 
-ST_GUARD_EXPORT void closefrom(int first)
+ST_EXPORT void closefrom(int first)
 {
 	close_own(first < 0 ? 0 : first, UINT_MAX, 0);
 }
 
 /* Programs that also run on older C libraries make the system call themselves. */
-ST_GUARD_EXPORT long syscall(long number, ...)
+ST_EXPORT long syscall(long number, ...)
 {
 	long words[6];
 	va_list arguments;
@@ -112,6 +112,6 @@ ST_GUARD_EXPORT long syscall(long number, ...)
 		return close_own(words[0], words[1], (int)words[2]);
 	if (number == SYS_close)
 		return close((int)words[0]);
-	return next_syscall()(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+	return real_syscall()(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -12,18 +12,18 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "hooks/guard/guard.h"
+#include "hooks/real.h"
 
 #define MAX_RANGES 4096
 
 /* LTTng records the libraries that came and went since the last call. */
 void lttng_ust_dl_update(void *caller);
-ST_GUARD_EXPORT void __cyg_profile_func_enter(void *function, void *call_site);
+ST_EXPORT void __cyg_profile_func_enter(void *function, void *call_site);
 
-ST_GUARD_NEXT(dlopen)
-ST_GUARD_NEXT(dlmopen)
-ST_GUARD_NEXT(dlclose)
-ST_GUARD_NEXT(__cyg_profile_func_enter)
+ST_REAL(dlopen)
+ST_REAL(dlmopen)
+ST_REAL(dlclose)
+ST_REAL(__cyg_profile_func_enter)
 
 /* The code that LTTng knows. It is read with no lock: a torn range costs one needless look. */
 static struct {
@@ -95,7 +95,7 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 {
 	if (n_ranges && (last_range >= n_ranges || !holds(last_range, function)))
 		look_up(function);
-	next___cyg_profile_func_enter()(function, call_site);
+	real___cyg_profile_func_enter()(function, call_site);
 }
 
 /* An RPATH also applies to the libraries that the opened one needs; a RUNPATH only to a bare name.
@@ -126,25 +126,25 @@ __attribute__((noinline)) static bool prepare_to_open(const char *name)
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
-ST_GUARD_EXPORT void *dlopen(const char *name, int flags)
+ST_EXPORT void *dlopen(const char *name, int flags)
 {
 	if (prepare_to_open(name))
-		return next_dlopen()(name, flags);
-	void *library = next_dlopen()(name, flags);
+		return real_dlopen()(name, flags);
+	void *library = real_dlopen()(name, flags);
 	if (library && dl_iterate_phdr(has_new_loads, NULL) > 0)
 		announce(__builtin_return_address(0));
 	return library;
 }
 
-ST_GUARD_EXPORT void *dlmopen(Lmid_t space, const char *name, int flags)
+ST_EXPORT void *dlmopen(Lmid_t space, const char *name, int flags)
 {
 	prepare_to_open(name);
-	return next_dlmopen()(space, name, flags);
+	return real_dlmopen()(space, name, flags);
 }
 
-ST_GUARD_EXPORT int dlclose(void *library)
+ST_EXPORT int dlclose(void *library)
 {
-	int result = next_dlclose()(library);
+	int result = real_dlclose()(library);
 	if (!result)
 		announce(__builtin_return_address(0));
 	return result;

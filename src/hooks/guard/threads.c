@@ -14,15 +14,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hooks/guard/guard.h"
+#include "hooks/real.h"
 
 #define POLL_US 10000
 
 /* The C library's clone(), under the name that LTTng's fork helper does not wrap. */
 __typeof__(clone) __clone;
 
-ST_GUARD_NEXT(clone)
-ST_GUARD_NEXT(pthread_exit)
+ST_REAL(clone)
+ST_REAL(pthread_exit)
 
 /* LTTng names its threads after the program, with "-ust" at the end. */
 static bool is_of_program(int tasks, const char *tid)
@@ -72,7 +72,7 @@ static int run_child(void *data)
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
-ST_GUARD_EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument, ...)
+ST_EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument, ...)
 {
 	va_list rest;
 	va_start(rest, argument);
@@ -85,10 +85,10 @@ ST_GUARD_EXPORT int clone(int (*function)(void *), void *stack, int flags, void 
 	if (!function || flags & (CLONE_VM | CLONE_FILES))
 		return __clone(function, stack, flags, argument, parent_tid, tls, child_tid);
 	Child child = {function, argument};
-	return next_clone()(run_child, stack, flags, &child, parent_tid, tls, child_tid);
+	return real_clone()(run_child, stack, flags, &child, parent_tid, tls, child_tid);
 }
 
-ST_GUARD_EXPORT void pthread_exit(void *value)
+ST_EXPORT void pthread_exit(void *value)
 {
 	if (gettid() == getpid() && count_other_threads() >= 0) {
 		sigset_t all, mask;
@@ -97,7 +97,7 @@ ST_GUARD_EXPORT void pthread_exit(void *value)
 		pthread_create(&(pthread_t){0}, NULL, exit_after_others, NULL);
 		pthread_sigmask(SIG_SETMASK, &mask, NULL);
 	}
-	next_pthread_exit()(value);
+	real_pthread_exit()(value);
 	abort();
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

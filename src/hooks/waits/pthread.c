@@ -2,56 +2,46 @@
  * Wraps the pthread calls that can wait for another thread, and those that end such a wait. Each
  * returns what the C library returns. A lock is tried first, so that a free one writes nothing.
  */
-#include <dlfcn.h>
-#include <errno.h>
 #include <pthread.h>
 
+#include "hooks/real.h"
 #include "hooks/waits/waiters.h"
 
-#define EXPORT __attribute__((visibility("default")))
-
-/* The mutex comes first: a failed look-up allocates, and an allocator may lock one. */
-/* clang-format off */
-#define REAL_FUNCTIONS(X) \
-	X(mutex_lock) X(mutex_trylock) X(mutex_unlock) X(mutex_timedlock) X(mutex_clocklock) \
-	X(rwlock_rdlock) X(rwlock_tryrdlock) X(rwlock_timedrdlock) X(rwlock_clockrdlock) \
-	X(rwlock_wrlock) X(rwlock_trywrlock) X(rwlock_timedwrlock) X(rwlock_clockwrlock) \
-	X(rwlock_unlock) X(cond_wait) X(cond_timedwait) X(cond_clockwait) X(cond_signal) \
-	X(cond_broadcast) X(create) X(join) X(timedjoin_np) X(clockjoin_np)
-/* clang-format on */
-
-static struct {
-/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
-#define DECLARE(name) __typeof__(pthread_##name) *_Atomic name;
-	REAL_FUNCTIONS(DECLARE)
-} real;
-
 /* An older glibc's dlsym() gives the condition variables of before 2003. */
-static void *find_newest(const char *name)
+static void *find_newest(void *where, const char *name)
 {
-	void *function = dlsym(RTLD_NEXT, name);
-	if (function && function == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5")) {
-		void *newer = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
+	void *function = dlsym(where, name);
+	if (function && function == dlvsym(where, name, "GLIBC_2.2.5")) {
+		void *newer = dlvsym(where, name, "GLIBC_2.3.2");
 		return newer ? newer : function;
 	}
 	return function;
 }
 
-static void find_real(void)
-{
-	int saved_errno = errno;
-#define FIND(name) real.name = dlsym(RTLD_NEXT, "pthread_" #name);
-	REAL_FUNCTIONS(FIND)
-	real.cond_wait = find_newest("pthread_cond_wait");
-	real.cond_timedwait = find_newest("pthread_cond_timedwait");
-	real.cond_signal = find_newest("pthread_cond_signal");
-	real.cond_broadcast = find_newest("pthread_cond_broadcast");
-	dlerror();
-	errno = saved_errno;
-}
-
-/* Another library's constructor may call a wrapper before ours has run. */
-#define REAL(name) (__builtin_expect(!real.name, 0) ? find_real() : (void)0, real.name)
+/* The mutex comes first: a failed look-up allocates, and an allocator may lock one. */
+ST_REAL(pthread_mutex_lock)
+ST_REAL(pthread_mutex_trylock)
+ST_REAL(pthread_mutex_unlock)
+ST_REAL(pthread_mutex_timedlock)
+ST_REAL(pthread_mutex_clocklock)
+ST_REAL(pthread_rwlock_rdlock)
+ST_REAL(pthread_rwlock_tryrdlock)
+ST_REAL(pthread_rwlock_timedrdlock)
+ST_REAL(pthread_rwlock_clockrdlock)
+ST_REAL(pthread_rwlock_wrlock)
+ST_REAL(pthread_rwlock_trywrlock)
+ST_REAL(pthread_rwlock_timedwrlock)
+ST_REAL(pthread_rwlock_clockwrlock)
+ST_REAL(pthread_rwlock_unlock)
+ST_REAL(pthread_cond_clockwait)
+ST_REAL(pthread_create)
+ST_REAL(pthread_join)
+ST_REAL(pthread_timedjoin_np)
+ST_REAL(pthread_clockjoin_np)
+ST_REAL_FOUND_BY(pthread_cond_wait, find_newest)
+ST_REAL_FOUND_BY(pthread_cond_timedwait, find_newest)
+ST_REAL_FOUND_BY(pthread_cond_signal, find_newest)
+ST_REAL_FOUND_BY(pthread_cond_broadcast, find_newest)
 
 static void cancel_wait(void *wait)
 {
@@ -98,7 +88,7 @@ static bool is_contended(pthread_mutex_t *mutex, bool *taken)
 		*taken = false;
 		return lock_word(mutex) & OWNER_MASK;
 	}
-	*taken = !REAL(mutex_trylock)(mutex);
+	*taken = !real_pthread_mutex_trylock()(mutex);
 	return !*taken;
 }
 
@@ -115,7 +105,8 @@ static bool is_contended(pthread_mutex_t *mutex, bool *taken)
 	do { \
 		if (!(may_try)) \
 			return (call); \
-		if (!((is_reader) ? REAL(rwlock_tryrdlock) : REAL(rwlock_trywrlock))(lock)) \
+		if (!((is_reader) ? real_pthread_rwlock_tryrdlock() \
+				  : real_pthread_rwlock_trywrlock())(lock)) \
 			return 0; \
 		StWait wait = st_wait_begin(ST_WAIT_RWLOCK, (uintptr_t)(lock), is_reader); \
 		return end_wait(&wait, call); \
@@ -129,103 +120,105 @@ static void release_mutex(pthread_mutex_t *mutex)
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
-EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex)
+ST_EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex)
 {
-	LOCK_MUTEX(mutex, true, REAL(mutex_lock)(mutex));
+	LOCK_MUTEX(mutex, true, real_pthread_mutex_lock()(mutex));
 }
 
-EXPORT int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *deadline)
+ST_EXPORT int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *deadline)
 {
-	LOCK_MUTEX(mutex, true, REAL(mutex_timedlock)(mutex, deadline));
+	LOCK_MUTEX(mutex, true, real_pthread_mutex_timedlock()(mutex, deadline));
 }
 
-EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock,
-				   const struct timespec *deadline)
+ST_EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock,
+				      const struct timespec *deadline)
 {
-	LOCK_MUTEX(mutex, is_valid(clock, deadline), REAL(mutex_clocklock)(mutex, clock, deadline));
+	LOCK_MUTEX(mutex, is_valid(clock, deadline),
+		   real_pthread_mutex_clocklock()(mutex, clock, deadline));
 }
 
-EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
+ST_EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
 {
 	release_mutex(mutex);
-	return REAL(mutex_unlock)(mutex);
+	return real_pthread_mutex_unlock()(mutex);
 }
 
-EXPORT int pthread_rwlock_rdlock(pthread_rwlock_t *lock)
+ST_EXPORT int pthread_rwlock_rdlock(pthread_rwlock_t *lock)
 {
-	LOCK_RWLOCK(lock, true, true, REAL(rwlock_rdlock)(lock));
+	LOCK_RWLOCK(lock, true, true, real_pthread_rwlock_rdlock()(lock));
 }
 
-EXPORT int pthread_rwlock_wrlock(pthread_rwlock_t *lock)
+ST_EXPORT int pthread_rwlock_wrlock(pthread_rwlock_t *lock)
 {
-	LOCK_RWLOCK(lock, false, true, REAL(rwlock_wrlock)(lock));
+	LOCK_RWLOCK(lock, false, true, real_pthread_rwlock_wrlock()(lock));
 }
 
-EXPORT int pthread_rwlock_timedrdlock(pthread_rwlock_t *lock, const struct timespec *deadline)
+ST_EXPORT int pthread_rwlock_timedrdlock(pthread_rwlock_t *lock, const struct timespec *deadline)
 {
 	LOCK_RWLOCK(lock, true, is_valid(CLOCK_REALTIME, deadline),
-		    REAL(rwlock_timedrdlock)(lock, deadline));
+		    real_pthread_rwlock_timedrdlock()(lock, deadline));
 }
 
-EXPORT int pthread_rwlock_timedwrlock(pthread_rwlock_t *lock, const struct timespec *deadline)
+ST_EXPORT int pthread_rwlock_timedwrlock(pthread_rwlock_t *lock, const struct timespec *deadline)
 {
 	LOCK_RWLOCK(lock, false, is_valid(CLOCK_REALTIME, deadline),
-		    REAL(rwlock_timedwrlock)(lock, deadline));
+		    real_pthread_rwlock_timedwrlock()(lock, deadline));
 }
 
-EXPORT int pthread_rwlock_clockrdlock(pthread_rwlock_t *lock, clockid_t clock,
-				      const struct timespec *deadline)
+ST_EXPORT int pthread_rwlock_clockrdlock(pthread_rwlock_t *lock, clockid_t clock,
+					 const struct timespec *deadline)
 {
 	LOCK_RWLOCK(lock, true, is_valid(clock, deadline),
-		    REAL(rwlock_clockrdlock)(lock, clock, deadline));
+		    real_pthread_rwlock_clockrdlock()(lock, clock, deadline));
 }
 
-EXPORT int pthread_rwlock_clockwrlock(pthread_rwlock_t *lock, clockid_t clock,
-				      const struct timespec *deadline)
+ST_EXPORT int pthread_rwlock_clockwrlock(pthread_rwlock_t *lock, clockid_t clock,
+					 const struct timespec *deadline)
 {
 	LOCK_RWLOCK(lock, false, is_valid(clock, deadline),
-		    REAL(rwlock_clockwrlock)(lock, clock, deadline));
+		    real_pthread_rwlock_clockwrlock()(lock, clock, deadline));
 }
 
-EXPORT int pthread_rwlock_unlock(pthread_rwlock_t *lock)
+ST_EXPORT int pthread_rwlock_unlock(pthread_rwlock_t *lock)
 {
 	bool is_writer = __atomic_load_n(&lock->__data.__cur_writer, __ATOMIC_RELAXED);
 	st_waiters_release((uintptr_t)lock, is_writer ? ST_RELEASE_TO_ALL : ST_RELEASE_TO_WRITERS);
-	return REAL(rwlock_unlock)(lock);
+	return real_pthread_rwlock_unlock()(lock);
 }
 
 /* Waiting for a condition lets go of its mutex. */
-EXPORT int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
+ST_EXPORT int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
 {
 	RETURN_AFTER_WAIT(ST_WAIT_CONDITION, condition,
-			  (release_mutex(mutex), REAL(cond_wait)(condition, mutex)));
+			  (release_mutex(mutex), real_pthread_cond_wait()(condition, mutex)));
 }
 
-EXPORT int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
-				  const struct timespec *deadline)
-{
-	RETURN_AFTER_WAIT(ST_WAIT_CONDITION, condition,
-			  (release_mutex(mutex), REAL(cond_timedwait)(condition, mutex, deadline)));
-}
-
-EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
-				  clockid_t clock, const struct timespec *deadline)
+ST_EXPORT int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+				     const struct timespec *deadline)
 {
 	RETURN_AFTER_WAIT(
 		ST_WAIT_CONDITION, condition,
-		(release_mutex(mutex), REAL(cond_clockwait)(condition, mutex, clock, deadline)));
+		(release_mutex(mutex), real_pthread_cond_timedwait()(condition, mutex, deadline)));
 }
 
-EXPORT int pthread_cond_signal(pthread_cond_t *condition)
+ST_EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+				     clockid_t clock, const struct timespec *deadline)
+{
+	RETURN_AFTER_WAIT(ST_WAIT_CONDITION, condition,
+			  (release_mutex(mutex),
+			   real_pthread_cond_clockwait()(condition, mutex, clock, deadline)));
+}
+
+ST_EXPORT int pthread_cond_signal(pthread_cond_t *condition)
 {
 	st_waiters_release((uintptr_t)condition, ST_SIGNAL_TO_ONE);
-	return REAL(cond_signal)(condition);
+	return real_pthread_cond_signal()(condition);
 }
 
-EXPORT int pthread_cond_broadcast(pthread_cond_t *condition)
+ST_EXPORT int pthread_cond_broadcast(pthread_cond_t *condition)
 {
 	st_waiters_release((uintptr_t)condition, ST_SIGNAL_TO_ALL);
-	return REAL(cond_broadcast)(condition);
+	return real_pthread_cond_broadcast()(condition);
 }
 
 /* A thread that has ended has no clock, and joining it does not wait. */
@@ -236,20 +229,20 @@ EXPORT int pthread_cond_broadcast(pthread_cond_t *condition)
 		RETURN_AFTER_WAIT(ST_WAIT_JOIN, thread, call); \
 	} while (0)
 
-EXPORT int pthread_join(pthread_t thread, void **value)
+ST_EXPORT int pthread_join(pthread_t thread, void **value)
 {
-	JOIN(thread, REAL(join)(thread, value));
+	JOIN(thread, real_pthread_join()(thread, value));
 }
 
-EXPORT int pthread_timedjoin_np(pthread_t thread, void **value, const struct timespec *deadline)
+ST_EXPORT int pthread_timedjoin_np(pthread_t thread, void **value, const struct timespec *deadline)
 {
-	JOIN(thread, REAL(timedjoin_np)(thread, value, deadline));
+	JOIN(thread, real_pthread_timedjoin_np()(thread, value, deadline));
 }
 
-EXPORT int pthread_clockjoin_np(pthread_t thread, void **value, clockid_t clock,
-				const struct timespec *deadline)
+ST_EXPORT int pthread_clockjoin_np(pthread_t thread, void **value, clockid_t clock,
+				   const struct timespec *deadline)
 {
-	JOIN(thread, REAL(clockjoin_np)(thread, value, clock, deadline));
+	JOIN(thread, real_pthread_clockjoin_np()(thread, value, clock, deadline));
 }
 
 /* A key's destructor runs however its thread ends. */
@@ -279,26 +272,25 @@ static void *run_thread(void *data)
 	return function(argument);
 }
 
-EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-			  void *(*function)(void *), void *argument)
+ST_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+			     void *(*function)(void *), void *argument)
 {
 	for (size_t i = 0; has_end_key && i < sizeof(starts) / sizeof(*starts); i++) {
 		void *(*none)(void *) = NULL;
 		if (!atomic_compare_exchange_strong(&starts[i].function, &none, function))
 			continue;
 		starts[i].argument = argument;
-		int result = REAL(create)(thread, attributes, run_thread, &starts[i]);
+		int result = real_pthread_create()(thread, attributes, run_thread, &starts[i]);
 		if (result)
 			starts[i].function = NULL;
 		return result;
 	}
-	return REAL(create)(thread, attributes, function, argument);
+	return real_pthread_create()(thread, attributes, function, argument);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 __attribute__((constructor)) static void begin(void)
 {
-	find_real();
 	st_waiters_connect();
 	has_end_key = !pthread_key_create(&end_key, release_joiner);
 	if (has_end_key)
