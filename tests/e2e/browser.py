@@ -17,10 +17,9 @@ import pathlib
 import subprocess
 import tempfile
 import threading
-import time
 import urllib.parse
 
-from harness import TIMEOUT_S
+from harness import until
 
 
 class BrowserError(Exception):
@@ -52,14 +51,6 @@ class Server(http.server.ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
-
-
-def until(attempt, what):
-    deadline = time.monotonic() + TIMEOUT_S
-    while not (result := attempt()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
-    return result
 
 
 class Browser(contextlib.ExitStack):

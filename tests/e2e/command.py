@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import tempfile
 
-from harness import BUILD, chrome_calls, run, skip, trees
+from harness import BUILD, ON_ONE_CPU, chrome_calls, run, skip, trees
 from recorder import USER
 
 COMMAND = BUILD / "bt2-stacktrace"
@@ -51,7 +51,7 @@ def in_namespace(*words, **options):
 class Installed:
     """The command under `prefix`, run in `directory` by an ordinary user."""
 
-    on_one_cpu = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
+    on_one_cpu = ON_ONE_CPU
 
     def __init__(self, prefix, directory):
         self.path = prefix / "bin/bt2-stacktrace"

@@ -6,8 +6,8 @@ import os
 import socket
 import subprocess
 
-from browser import Browser, BrowserError, Page, until
-from harness import TIMEOUT_S, need, skip
+from browser import Browser, BrowserError, Page
+from harness import TIMEOUT_S, need, skip, until
 
 PREFERENCES = {
     # All that is not for our servers goes to a proxy that refuses it, and no name is looked up.

@@ -2,12 +2,15 @@
 
 import collections
 import decimal
+import fcntl
 import json
 import os
 import pathlib
 import re
 import shutil
 import subprocess
+import termios
+import time
 
 import pytest
 
@@ -17,6 +20,7 @@ PLUGINS = pathlib.Path(os.environ.get("ST_PLUGIN_DIR", ROOT / "plugins")).resolv
 SHARED = pathlib.Path(os.environ.get("ST_SHARED_DIR", ROOT.parent / "shared"))
 PROGRAMS = ROOT / "tests" / "programs"
 TIMEOUT_S = 300
+ON_ONE_CPU = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
 SINKS = re.findall(r"^ST_WRITER\((\w+)\)", (ROOT / "src/writers.def").read_text(), re.M)
 WRITERS = [name for name in SINKS if name != "browse"]
 
@@ -40,6 +44,12 @@ def shared(path):
     return SHARED / path if (SHARED / path).exists() else skip(f"{SHARED / path} is missing")
 
 
+def need_headers(*headers):
+    for header in headers:
+        if not os.path.exists(f"/usr/include/{header}"):
+            skip(f"{header} is not installed")
+
+
 def run(*command, check=True, **options):
     options.setdefault("stdout", subprocess.PIPE)
     options.setdefault("stderr", subprocess.PIPE)
@@ -49,6 +59,24 @@ def run(*command, check=True, **options):
     result = subprocess.run([str(word) for word in command], **options)
     assert not check or result.returncode == 0, f"{command}: {result.returncode}\n{result.stderr}"
     return result
+
+
+def until(attempt, what, timeout_s=TIMEOUT_S):
+    """The first true result of `attempt`. Tests wait with this, and never for a fixed time.
+    `what` says what is awaited, or is a function that says so."""
+    deadline = time.monotonic() + timeout_s
+    while not (result := attempt()):
+        if time.monotonic() > deadline:
+            pytest.fail(f"gave up waiting for {what() if callable(what) else what}")
+        time.sleep(0.05)
+    return result
+
+
+def feed(pipe, data):
+    """Writes bytes, and returns once the other end has read them all."""
+    pipe.write(data)
+    pipe.flush()
+    until(lambda: not any(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4))), "a pipe to be read")
 
 
 def plugin_env(**extra):

@@ -7,9 +7,8 @@ import re
 import socket
 import struct
 import subprocess
-import time
 
-from harness import TIMEOUT_S, build, need, run
+from harness import TIMEOUT_S, build, need, run, until
 from perfdata import CALLCHAIN, IP, PERIOD, REGS_USER, STACK_USER, TID, TIME, PerfData
 
 # `registers` are in perf's order. `truth` is innermost first, and ends with stepped().
@@ -27,11 +26,8 @@ GDB_SIGUSR1 = "1e"
 
 class Debugger:
     def __init__(self, path):
-        deadline = time.monotonic() + TIMEOUT_S
         self.socket = socket.socket(socket.AF_UNIX)
-        while self.socket.connect_ex(path):
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
+        until(lambda: not self.socket.connect_ex(path), "QEMU's debugger")
         self.socket.settimeout(TIMEOUT_S)
 
     def ask(self, request):

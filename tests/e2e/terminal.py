@@ -2,9 +2,8 @@
 
 import re
 import shlex
-import time
 
-from harness import TIMEOUT_S, need, plugin_env, run
+from harness import TIMEOUT_S, need, plugin_env, run, until
 
 REVERSE = re.compile(r"\x1b\[(\d+;)*7m")
 
@@ -43,10 +42,7 @@ class Terminal:
         return " ".join(self.lines()[marked[0]].split()) if marked else ""
 
     def wait_until(self, condition):
-        deadline = time.monotonic() + TIMEOUT_S / 5
-        while not condition():
-            assert time.monotonic() < deadline, "\n".join(self.lines())
-            time.sleep(0.05)
+        until(condition, lambda: "\n".join(["another screen than", *self.lines()]), TIMEOUT_S / 5)
 
     def wait_for(self, *texts, without=()):
         """Waits until the screen shows each text. Runs of blanks and line ends count as one."""

@@ -15,7 +15,7 @@ import pytest
 
 import synthetic
 from command import AWKWARD, COMMAND, command, shown
-from harness import ROOT, SINKS, WRITERS, babeltrace, build, run, shared, sink, source
+from harness import ROOT, SINKS, WRITERS, babeltrace, build, feed, run, shared, sink, source
 
 
 @pytest.fixture(scope="module")
@@ -186,8 +186,8 @@ def test_an_interrupt_keeps_what_the_reader_of_a_pipe_held_back(tmp_path, closes
     os.mkfifo(tmp_path / "pipe")
     process = subprocess.Popen([COMMAND, "flamegraph", "-i", "ftrace", "pipe", "--format=folded",
                                 "-o", "out"], cwd=tmp_path, stderr=subprocess.PIPE, text=True)
-    with open(tmp_path / "pipe", "w") as pipe:
-        print(" 0)   1.000 us    |  leaf();\n" * 3, end="", file=pipe, flush=True)
+    with open(tmp_path / "pipe", "wb") as pipe:
+        feed(pipe, b" 0)   1.000 us    |  leaf();\n" * 3)
         process.send_signal(signal.SIGINT)
         if closes:
             pipe.close()

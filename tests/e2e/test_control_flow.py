@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from harness import BUILD, PROGRAMS, build, calls, chrome_calls, need, run, sink, skip, trees
+from harness import (BUILD, ON_ONE_CPU, PROGRAMS, build, calls, chrome_calls, need, run, sink, skip,
+                     trees)
 from outputs import bodies, stacks, uftrace
 from recorder import DL, FAST, FORK, ROOMY, VERBOSE
 
@@ -156,7 +157,7 @@ def test_libraries_at_one_address_keep_their_own_names(lttng, record, libraries)
 
 def test_a_snapshot_of_a_dlopen_loop_gives_no_wrong_name(lttng, scenarios, libraries):
     with lttng.session(create=["--snapshot"], channel=["--subbuf-size=4k"]) as trace:
-        lttng.run("taskset", "-c", "0", scenarios, "plugins", *libraries * 100, preload=[FAST, DL])
+        lttng.run(*ON_ONE_CPU, scenarios, "plugins", *libraries * 100, preload=[FAST, DL])
         lttng("snapshot", "record")
     letters = [call.name[0] for call in calls(trace) if re.match("[ab]_", call.name)]
     assert len(letters) > 10 and "".join(letters) in "aaabbb" * 100

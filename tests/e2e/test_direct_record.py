@@ -160,7 +160,7 @@ def test_record_names_the_small_functions_that_made_it_slow(programs, tmp_path):
     assert "tracing" not in told and counts(report(tmp_path)) == {"main": 1, "worker": 1}
 
 
-def test_the_installed_command_keeps_binaries_and_records_waits(cli):
+def test_the_installed_command_keeps_binaries_and_records_waits(cli, perf):
     program = build(cli.directory / "tasks", "tasks.c")
     told = cli("record", "--hooks", "direct", "--keep-binaries", "--waits", program, "serves",
                input="1 50000\n").stderr

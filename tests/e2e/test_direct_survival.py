@@ -11,7 +11,7 @@ import pytest
 from command import COMMAND, command, in_namespace
 from direct import (behind_ctf_fs, check_counts, counts, logged, preloaded, read, read_both_ways,
                     record, report, variables)
-from harness import TIMEOUT_S, build, run
+from harness import build, run, until
 from outputs import stacks
 
 
@@ -28,13 +28,6 @@ def paths(tmp_path):
 def is_valid(trace):
     """Babeltrace reads it to its end with no plugin of ours, and has no complaint."""
     return not run("babeltrace2", *behind_ctf_fs(trace), "-c", "sink.utils.dummy").stderr
-
-
-def await_that(condition):
-    deadline = time.monotonic() + TIMEOUT_S
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @pytest.mark.parametrize("mode", ["segv", "kill", "abort", "_exit", "exit", "exec"])
@@ -67,7 +60,7 @@ def test_the_trace_is_valid_whenever_the_program_is_stopped(counted, paths, sett
     trace, log = paths
     with subprocess.Popen([counted, "threads", "4000", log],
                           env=variables(trace, **settings)) as program:
-        await_that(lambda: log.exists())
+        until(log.exists, "the program to start")
         for _ in range(25):
             program.send_signal(signal.SIGSTOP)
             if os.waitid(os.P_PID, program.pid, os.WSTOPPED | os.WEXITED |
@@ -106,7 +99,7 @@ def test_the_recording_survives_a_kill_of_record_itself(counted, paths):
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         process.kill()
-    await_that(trace.exists)
+    until(trace.exists, "the recording")
     summary = report(trace)
     assert counts(summary)["leaf"] == 1000 and "was killed" in summary["incomplete"][0]
 

@@ -4,12 +4,11 @@ import os
 import re
 import signal
 import subprocess
-import time
 
 import pytest
 
-from harness import (ROOT, babeltrace, babeltrace_command, build, callstack, chrome_calls,
-                     component, message, need, plugin_env, run, sink, skip)
+from harness import (ROOT, TIMEOUT_S, babeltrace, babeltrace_command, build, callstack,
+                     chrome_calls, component, feed, message, need, plugin_env, run, sink, skip)
 from outputs import uftrace
 
 SINKS = re.findall(r"^ST_WRITER\((\w+)\)", (ROOT / "src/writers.def").read_text(), re.M)
@@ -145,12 +144,10 @@ def test_ctrl_c_leaves_a_valid_directory(tmp_path):
         babeltrace_command(*component("source", "ftrace", inputs="-"),
                            *component("sink", "uftrace", path=tmp_path / "data")),
         stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, env=plugin_env())
-    process.stdin.write(b" 0)               |  outer() {\n" +
-                        20000 * b" 0)   0.500 us    |    f();\n")
-    process.stdin.flush()
-    time.sleep(0.2)
+    feed(process.stdin,
+         b" 0)               |  outer() {\n" + 20000 * b" 0)   0.500 us    |    f();\n")
     process.send_signal(signal.SIGINT)
-    assert process.wait(60) == 2 and os.listdir(tmp_path) == ["data"]
+    assert process.wait(TIMEOUT_S) == 2 and os.listdir(tmp_path) == ["data"]
     assert "outer" in uftrace("report", tmp_path / "data")
 
 

@@ -8,7 +8,8 @@ import pytest
 
 import synthetic
 from command import command
-from harness import WRITERS, babeltrace, build, callstack, ctf_directory, message, sink, strict_json
+from harness import (ON_ONE_CPU, WRITERS, babeltrace, build, callstack, ctf_directory, message,
+                     sink, strict_json)
 from synthetic import call
 
 # browse needs a terminal, and is tested with one.
@@ -37,7 +38,7 @@ def flood(lttng):
 
 @pytest.fixture(scope="module")
 def whole(lttng, flood):
-    return lttng.record("taskset", "-c", min(os.sched_getaffinity(0)), flood, 1, 200, channel=ROOMY)
+    return lttng.record(*ON_ONE_CPU, flood, 1, 200, channel=ROOMY)
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ import pytest
 
 from command import command
 from differential import compare, compare_calls, details, trace_directories
-from harness import PROGRAMS, babeltrace, build, calls, chrome_calls, message, shared, sink, source
+from harness import (ON_ONE_CPU, PROGRAMS, babeltrace, build, calls, chrome_calls, message, shared,
+                     sink, source)
 from lttng_layouts import ENTRY, EXIT, UUID, Layout
 from recorder import FAST, ROOMY, VERBOSE
 
@@ -87,7 +88,12 @@ def test_discarded_events(lttng, busy):
 
 
 def test_overwritten_packets(lttng, busy):
-    trace = lttng.record(busy, 4, 400000, channel=(*TINY, "--overwrite", "--read-timer=2000"))
+    """Each stop has the daemon save the last packets, however little it got to run before."""
+    with lttng.session(channel=(*TINY, "--overwrite", "--read-timer=2000"), start=False) as trace:
+        for _ in range(2):
+            lttng("start")
+            lttng.run(*ON_ONE_CPU, busy, 4, 100000)
+            lttng("stop")
     assert "Discarded packets (" in compare(trace)
 
 
@@ -111,7 +117,7 @@ def test_rotation_chunks_are_one_trace(lttng, busy):
 
 
 def test_stream_split_over_files(lttng, busy):
-    trace = lttng.record(busy, 1, 3000, channel=(*SMALL, "--tracefile-size=8192"))
+    trace = lttng.record(*ON_ONE_CPU, busy, 1, 3000, channel=(*SMALL, "--tracefile-size=8192"))
     assert len(list(trace.rglob("calls_*_5"))) and compare(trace).count("Packet end") > 11
 
 

@@ -9,8 +9,8 @@ import shutil
 
 import pytest
 
-from harness import (babeltrace, build, calls, callstack, chrome_calls, need, perfetto, run,
-                     shared, sink, skip, strict_json, trees)
+from harness import (babeltrace, build, calls, callstack, chrome_calls, need, need_headers,
+                     perfetto, run, shared, sink, strict_json, trees)
 from outputs import by_track, entries, stacks, uftrace
 from recorder import FAST, VERBOSE
 
@@ -164,9 +164,7 @@ def test_several_traces_keep_their_own_threads(lttng, generated):
 
 
 def test_call_counts_equal_those_of_uftrace_record(lttng):
-    for header in ("stb/stb_image_write.h", "nlohmann/json.hpp"):
-        if not os.path.exists(f"/usr/include/{header}"):
-            skip(f"{header} is not installed")
+    need_headers("stb/stb_image_write.h", "nlohmann/json.hpp")
     program = build(lttng.directory() / "foreign", "foreign.cc", compiler="g++")
     theirs = program.with_name("theirs")
     run(need("uftrace"), "record", "--no-libcall", "--no-event", "-d", theirs, program)

@@ -6,7 +6,8 @@ import statistics
 
 import pytest
 
-from harness import BUILD, build, calls, callstack, need, perfetto, run, sink, strict_json
+from harness import (BUILD, build, calls, callstack, need, need_headers, perfetto, run, sink,
+                     strict_json)
 from outputs import bodies, entries, on_terminal, uftrace
 
 SHORT = ["main", "main::{lambda#1}", "geo::f", "geo::f", 'geo::operator"" _kg', "geo::twice",
@@ -24,6 +25,7 @@ def rows(graph, **params):
 
 
 def test_the_tree_and_the_text_agree_on_real_symbols(tmp_path):
+    need_headers("stb/stb_image_write.h", "nlohmann/json.hpp")
     json = build(tmp_path / "foreign.o", "-c", "foreign.cc", compiler="g++", flags=())
     library = run(need("g++"), "-print-file-name=libstdc++.a").stdout.strip()
     symbols = {words[2] for words in map(str.split, run("nm", json, library).stdout.splitlines())

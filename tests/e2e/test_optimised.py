@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from command import command, install
-from harness import BUILD, build, need, run, skip, trees
+from harness import BUILD, build, need, need_headers, run, skip, trees
 from optimised import behind_ctf_fs, build_optimised, calls_of, hook_flags, record
 from outputs import entries, stacks, uftrace
 
@@ -185,6 +185,7 @@ int main(int argc, char **argv) {
 
 
 def test_a_real_library_has_the_calls_that_uftrace_finds(tmp_path):
+    need_headers("stb/stb_image_write.h")
     (tmp_path / "stb.c").write_text(STB)
     ours = build_optimised(tmp_path / "ours", "gcc", tmp_path / "stb.c", "-lm")
     theirs = build(tmp_path / "theirs", tmp_path / "stb.c", "-lm", flags=["-O2", "-g", "-pg"])

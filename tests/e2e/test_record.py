@@ -6,12 +6,11 @@ import re
 import shutil
 import signal
 import subprocess
-import time
 
 import pytest
 
 from command import AWKWARD, COMMAND, command, in_namespace, shown
-from harness import PROGRAMS, TIMEOUT_S, babeltrace, build, chrome_calls, run
+from harness import PROGRAMS, TIMEOUT_S, babeltrace, build, chrome_calls, run, until
 from outputs import stacks
 from recorder import USER
 
@@ -179,11 +178,10 @@ def test_nothing_is_left_when_the_command_is_killed(cli, root):
     process, home = linger(cli, root)
     process.kill()
     process.communicate(timeout=TIMEOUT_S)
-    deadline = time.monotonic() + TIMEOUT_S
-    while processes_of(home) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert_clean(home)
-    assert not list(cli.directory.iterdir())
+
+    def left():
+        return [*processes_of(home), *filter(os.path.exists, [home]), *cli.directory.iterdir()]
+    until(lambda: not left(), lambda: f"{left()} to go")
 
 
 def test_recordings_at_the_same_time_keep_apart(cli, root, lttng):

@@ -1,6 +1,7 @@
 """A recording has every call of a program that died, and says what it lacks."""
 
 import json
+import pathlib
 import re
 import signal
 import struct
@@ -9,7 +10,7 @@ import subprocess
 import pytest
 
 from command import COMMAND, command, in_namespace
-from harness import PROGRAMS, TIMEOUT_S, babeltrace, build
+from harness import PROGRAMS, TIMEOUT_S, babeltrace, build, until
 
 SMALL = ("--buffer-size", "1M")
 
@@ -102,9 +103,10 @@ def test_children_that_are_killed_as_they_start_spoil_nothing(cli, busy):
 
 
 def test_a_full_disk_stops_the_recording_and_the_advice_works(tmp_path, busy):
-    """The program's calls would take 25 MB."""
+    """The program's calls would take 25 MB. It ends only once `record` has noticed."""
     script = '''mkdir small && mount -t tmpfs -o size=6m none small || exit
-        "$0" record --buffer-size 1M -o small/t sh -c '"$0" 1 300000; sleep 0.2' "$1" 2>first
+        "$0" record --buffer-size 1M -o small/t sh -c '"$0" 1 300000
+            until grep -q "nearly full" first; do sleep 0.1; done' "$1" 2>first
         cp -r small/t whole && rm -r small/t
         "$0" record --flight-recorder -o small/t "$1" 1 300000 2>second && cp -r small/t flight'''
     in_namespace("sh", "-c", script, COMMAND, busy, cwd=tmp_path)
@@ -131,10 +133,9 @@ def test_the_draft_of_a_killed_run_goes_with_the_next_and_a_live_one_stays(tmp_p
     def convert(name):
         process = subprocess.Popen([COMMAND, kind, "-", "-i", "folded", "-o", name], cwd=tmp_path,
                                    stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
-        before = set(drafts)
-        while process.poll() is None and not set(tmp_path.glob(".stacktrace-*")) - before:
-            continue
-        drafts.extend(set(tmp_path.glob(".stacktrace-*")) - before)
+        until(lambda: re.search(rf"FLOCK +ADVISORY +WRITE {process.pid} ",
+                                pathlib.Path("/proc/locks").read_text()), "a draft to be locked")
+        drafts.extend(set(tmp_path.glob(".stacktrace-*")) - set(drafts))
         return process
 
     drafts = []

@@ -6,13 +6,13 @@ import re
 import signal
 import socket
 import subprocess
-import time
 
 import pytest
 
-from harness import (babeltrace, babeltrace_command, build, calls, callstack, chrome_calls,
-                     component, need, perfetto, plugin_env, run, sink, skip, strict_json, trees)
-from outputs import bodies, uftrace
+from harness import (TIMEOUT_S, babeltrace, babeltrace_command, build, calls, callstack,
+                     chrome_calls, component, need, perfetto, plugin_env, run, sink, skip,
+                     strict_json, trees, until)
+from outputs import bodies, entries, uftrace
 from recorder import FAST, USER, VERBOSE
 
 TINY = ["--subbuf-size=4k", "--num-subbuf=2"]
@@ -143,13 +143,6 @@ def tree_of(graph, **params):
     return " | ".join(trees(calls(graph, **params)).values())
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-
-
 def test_a_late_start_infers_the_callers(lttng, scenarios, tmp_path):
     program = Phases(lttng, scenarios)
     with lttng.session() as trace:
@@ -241,10 +234,16 @@ def relay(lttng):
     def listens(port):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
-    wait_for(lambda: all(map(listens, ports)))
+    until(lambda: all(map(listens, ports)), "the relay daemon")
     yield ports
     daemon.kill()
     daemon.wait()
+
+
+def await_viewer(port):
+    until(lambda: "1 client(s)" in babeltrace("-i", "lttng-live", f"net://127.0.0.1:{port}",
+                                              env={"ASAN_OPTIONS": "detect_leaks=0"}).stdout,
+          "the viewer to attach")
 
 
 @pytest.mark.parametrize("filters", [[], callstack()], ids=["alone", "filter"])
@@ -259,15 +258,13 @@ def test_live_text_appears_while_the_program_runs(lttng, scenarios, relay, tmp_p
             stdout=output.open("w"), stderr=subprocess.PIPE,
             env=plugin_env(ASAN_OPTIONS="detect_leaks=0"))
         try:
-            wait_for(lambda: "1 client(s)" in babeltrace(
-                "-i", "lttng-live", f"net://127.0.0.1:{live}",
-                env={"ASAN_OPTIONS": "detect_leaks=0"}).stdout)
+            await_viewer(live)
             program = Phases(lttng, scenarios)
-            wait_for(lambda: "leaf();" in output.read_text())
+            until(lambda: "leaf();" in output.read_text(), "the first call")
             assert bodies(output.read_text()) == ["main() {", "  phases() {", "    first() {",
                                                   "      leaf();"]
             program.finish()
-            wait_for(lambda: "/* main */" in output.read_text())
+            until(lambda: "/* main */" in output.read_text(), "the last call")
         finally:
             viewer.send_signal(signal.SIGINT)
             viewer.communicate()
@@ -275,20 +272,20 @@ def test_live_text_appears_while_the_program_runs(lttng, scenarios, relay, tmp_p
 
 
 def test_end_stops_the_reading_of_a_live_trace(lttng, scenarios, relay):
+    """With no state dump, the second counts from main's entry, however slow the start was."""
     control, data, live = relay
     create = ["--live=100000", f"--set-url=net://127.0.0.1:{control}:{data}"]
-    with lttng.session(create=create) as trace:
+    with lttng.session(create=create, events="lttng_ust_cyg_profile*") as trace:
         url = f"net://127.0.0.1:{live}/host/{socket.gethostname()}/s{trace.parent.name}"
         viewer = subprocess.Popen(
             babeltrace_command("-i", "lttng-live", url, *component("sink", "text", end="1s")),
             stdout=subprocess.PIPE, text=True, env=plugin_env(ASAN_OPTIONS="detect_leaks=0"))
         try:
-            wait_for(lambda: "1 client(s)" in babeltrace(
-                "-i", "lttng-live", f"net://127.0.0.1:{live}",
-                env={"ASAN_OPTIONS": "detect_leaks=0"}).stdout)
+            await_viewer(live)
             program = Phases(lttng, scenarios)
-            text = viewer.communicate(timeout=120)[0]
+            text = viewer.communicate(timeout=TIMEOUT_S)[0]
             program.finish()
         finally:
             viewer.kill()
-    assert viewer.returncode == 0 and "first() {" in text and "second" not in text
+    assert viewer.returncode == 0
+    assert [depth for found in entries(text).values() for _, depth in found] == [0, 1, 2, 3]

@@ -6,9 +6,8 @@ import shutil
 import pytest
 
 import synthetic
-from browser import until
 from chromium import Chromium
-from harness import skip
+from harness import skip, until
 from synthetic import call, say
 from timelines import Imported, Site
 

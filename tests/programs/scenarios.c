@@ -96,13 +96,28 @@ static void thread_exit(void)
 }
 
 /* In a PID namespace of its own, a process may choose the next thread id. */
+QUIET static void choose_next_id(int id)
+{
+	FILE *last = fopen("/proc/sys/kernel/ns_last_pid", "w");
+	if (!last || fprintf(last, "%d", id - 1) < 0 || fclose(last))
+		exit(1);
+}
+
+/* A thread keeps its id for a while after it was joined. A child's is free once wait() returns. */
+QUIET static int is_free(int id)
+{
+	choose_next_id(id);
+	if (!fork())
+		_exit(0);
+	return wait(NULL) == id;
+}
+
 static void reuse_tid(void)
 {
 	for (int i = 0; i < 2; i++) {
-		usleep(100000);
-		FILE *last = fopen("/proc/sys/kernel/ns_last_pid", "w");
-		if (!last || fputs("99", last) < 0 || fclose(last))
-			exit(1);
+		while (!is_free(100))
+			continue;
+		choose_next_id(100);
 		run_thread(i ? worker : leave_early);
 	}
 }

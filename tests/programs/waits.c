@@ -52,15 +52,22 @@ UNSEEN static void work(void)
 			continue;
 }
 
-UNSEEN static int is_asleep(int tid)
+UNSEEN static char read_letter(int tid, const char *name, const char *format)
 {
-	char path[64], state = 0;
-	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", tid);
+	char path[64], letter = 0;
+	snprintf(path, sizeof(path), "/proc/self/task/%d/%s", tid, name);
 	FILE *file = fopen(path, "r");
-	if (!file || fscanf(file, "%*d (%*[^)]) %c", &state) != 1)
+	if (!file || fscanf(file, format, &letter) != 1)
 		abort();
 	fclose(file);
-	return state == 'S';
+	return letter;
+}
+
+/* A thread that is pre-empted on its way to sleep has the state S too, but is still "running". */
+UNSEEN static int is_asleep(int tid)
+{
+	return read_letter(tid, "stat", "%*d (%*[^)]) %c") == 'S' &&
+	       read_letter(tid, "syscall", "%c") != 'r';
 }
 
 /* However busy the machine is, the work begins only when it keeps query() waiting. */
@@ -148,7 +155,6 @@ static void receive(void)
 static void crunch(void)
 {
 	work();
-	is_done = 1;
 }
 
 static void query(void)
@@ -212,6 +218,7 @@ int main(int argc, char **argv)
 			usleep(100);
 	}
 	play(&(Role){cause, "query", query});
+	is_done = 1;
 	while (n_threads)
 		pthread_join(threads[--n_threads], NULL);
 	return 0;
