@@ -3,6 +3,7 @@
 import collections
 import os
 import re
+import resource
 import subprocess
 
 from harness import babeltrace, component, need, run, sink, skip, source
@@ -12,10 +13,23 @@ Sample = collections.namedtuple("Sample", "time tid event frames places problem"
 SOURCE_EVENT = re.compile(r"\[(\d+)\] stacktrace:(\w+): \{(.*)\}")
 
 
+def buffer_bytes():
+    """For each CPU. perf's own 512 KiB hold just 16 ms of samples with copies of the stack."""
+    allowed = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
+    if not os.geteuid() or not 0 <= allowed < 16 << 20:
+        allowed = 16 << 20
+    return 1 << max(allowed // os.cpu_count(), 512 << 10).bit_length() - 1
+
+
 def perf_record(path, *arguments, event="cpu-clock:u", check=True, before=(), **options):
-    """Stack copies hold the environment, so it is empty. perf's cache is left alone."""
-    result = run(*before, need("perf"), "record", "--no-buildid-cache", "--no-bpf-event",
-                 "-e", event, "-o", path, *arguments, env={}, check=False, text=False, **options)
+    """Stack copies hold the environment, so it is empty. perf's cache is left alone.
+    A recording is made again if perf says that it fell behind, as it may have lost a mapping."""
+    for _ in range(5):
+        result = run(*before, need("perf"), "record", "--no-buildid-cache", "--no-bpf-event",
+                     f"--mmap-pages={buffer_bytes()}B", "-e", event, "-o", path, *arguments,
+                     env={}, check=False, text=False, **options)
+        if not re.search(rb"Processed \d+ \w+ and lost", result.stderr):
+            break
     if result.returncode and b"perf_event_paranoid" in result.stderr:
         skip("kernel.perf_event_paranoid forbids this recording")
     assert not check or result.returncode == 0, result.stderr

@@ -181,11 +181,11 @@ def test_each_recording_is_named_from_its_own_kept_binary(tmp_path):
         "main 1 1", "main;new 0 1", "main;old 1 0"]
 
 
-def test_a_sampled_baseline_is_unwound_through_its_own_kept_binary(tmp_path):
-    need("perf")
+def test_a_sampled_baseline_is_unwound_through_its_own_kept_binary(tmp_path, perf):
     for name in "old", "new":
-        (tmp_path / "app.c").write_text(f"#include <time.h>\nvoid {name}(void) {{ while (clock() < "
-                                        f"50000); }} int main() {{ {name}(); }}")
+        (tmp_path / "app.c").write_text(f"""#include <time.h>
+            void {name}(clock_t end) {{ while (clock() < end); }}
+            int main() {{ {name}(clock() + CLOCKS_PER_SEC / 20); }}""")
         build(tmp_path / "app", tmp_path / "app.c", flags=["-g"])
         command("record", "--sample", "--keep-binaries", "-o", tmp_path / name, tmp_path / "app")
     stacks = command("flamegraph", tmp_path / "new", "--baseline", tmp_path / "old", "--format",

@@ -20,7 +20,8 @@ def test_a_goroutines_stack_is_whole_and_named(tmp_path, flags):
         env={**os.environ, "GOCACHE": str(tmp_path.parent / "go-cache"), "HOME": str(tmp_path)})
     perf_record(data, "--call-graph", "dwarf,1024", "--", program)
     found = stacks(data)
-    busy = [stack for stack in found if "main.leaf" in stack and "asyncPreempt" not in stack]
+    # A few samples fall in the runtime's signal handler, which interrupts main.leaf.
+    busy = [stack for stack in found if "main.leaf" in stack and "main.leaf;" not in stack]
     assert len(busy) > 10
     for stack in busy:
         assert re.fullmatch(r"runtime\.goexit(\.abi0)?;main\.main\.\w+;main\.\(\*worker\)\.run;"

@@ -30,7 +30,7 @@ def program(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def recorded(program):
-    perf_record(program.with_name("perf.data"), "--call-graph", "dwarf", program, "50", "100")
+    perf_record(program.with_name("perf.data"), "--call-graph", "dwarf", program, "50", "50")
     return program.with_name("perf.data")
 
 

@@ -35,7 +35,7 @@ def recorded(tmp_path_factory):
                     flags=("-g", "-O2", "-fno-omit-frame-pointer", "-pthread"))
     for name, *options in (("dwarf", "--call-graph", "dwarf"), ("fp", "-g", "-k", "mono", "-d"),
                            ("flat", "-e", "page-faults:u", "-d")):
-        perf_record(folder / name, "-F", "500", "--sample-cpu", *options, program, "20")
+        perf_record(folder / name, "-F", "500", "--sample-cpu", *options, program, "100")
 
     def script(name, *options):
         path = folder / "script.txt"

@@ -154,7 +154,7 @@ def test_a_separate_debug_file_gives_the_rules_and_the_names(take, tmp_path):
 def test_real_stacks_equal_those_of_perf_script(tmp_path, program):
     if program == "own":
         flags = ("-O2", "-fomit-frame-pointer", "-pthread")
-        command = [build(tmp_path / "sampled", "sampled.c", flags=flags), "100", "200"]
+        command = [build(tmp_path / "sampled", "sampled.c", flags=flags), "100", "100"]
     else:
         command = [need("xz"), "-c", "-6", need("bash")]
     # perf keeps a process's old mappings after exec, and fails when the new ones lie higher.

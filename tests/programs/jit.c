@@ -26,7 +26,7 @@ int main(void)
 	__builtin___clear_cache(code, code + CODE_BYTES);
 	fprintf(names, "%lx %x compiled_loop\n", (unsigned long)code, CODE_BYTES);
 	fclose(names);
-	while (clock() < CLOCKS_PER_SEC / 10)
+	for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)
 		((void (*)(void))code)();
 	puts(path);
 	return 0;

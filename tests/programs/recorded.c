@@ -54,10 +54,10 @@ static void crash(void)
 	abort();
 }
 
-/* Until it has had a fifth of a second of CPU time. */
+/* For a fifth of a second of CPU time. */
 static void spin(void)
 {
-	while (clock() < CLOCKS_PER_SEC / 5)
+	for (clock_t end = clock() + CLOCKS_PER_SEC / 5; clock() < end;)
 		for (volatile int i = 0; i < 100000; i++)
 			continue;
 }

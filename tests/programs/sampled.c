@@ -1,7 +1,7 @@
 /*
  * Burns CPU time under stacks that are hard to unwind without frame pointers.
  * Usage: sampled MILLISECONDS [MORE]. With MORE it starts a thread and a child too, and the child
- * then runs the program anew until it has used that many milliseconds.
+ * then runs the program anew for that many.
  */
 #include <alloca.h>
 #include <pthread.h>
@@ -81,17 +81,24 @@ KEPT static void ask_time(void)
 	total += now.tv_nsec;
 }
 
-KEPT static void work(void)
+KEPT static long used_ms(void)
 {
 	struct timespec used;
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return used.tv_sec * 1000 + used.tv_nsec / 1000000;
+}
+
+/* The time that the program took to start does not count. */
+KEPT static void work(void)
+{
+	long end_ms = used_ms() + budget_ms;
 	do {
 		recurse(5);
 		sort(100 + (int)(total & 1));
 		aligned(16 + (int)(total & 1));
 		signal_self();
 		ask_time();
-		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	} while (used.tv_sec * 1000 + used.tv_nsec / 1000000 < budget_ms);
+	} while (used_ms() < end_ms);
 }
 
 KEPT static void *in_thread(void *argument)
