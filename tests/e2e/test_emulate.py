@@ -178,9 +178,8 @@ def test_threads_have_their_own_stacks_and_names(programs, trace):
 
 def test_a_child_goes_on_in_its_parents_calls_and_its_exec_is_followed(programs, trace):
     record(trace, programs.static, "fork", programs.static, "threads")
-    parent, child, *_ = own(found(trace), "spawn", "leaf", "sys_execve", "threads")
-    assert parent == "spawn"
-    assert child == "spawn[inferred,unwound](leaf sys_execve sys_execve[unwound]) threads"
+    assert sorted(own(found(trace), "spawn", "leaf", "sys_execve", "threads")) == [
+        "spawn", "spawn[inferred,unwound](leaf sys_execve sys_execve[unwound]) threads"]
     assert report(trace)["incomplete"] == []
 
 

@@ -15,7 +15,7 @@ def program(open_root):
 
 
 def record(cli, *words):
-    result = cli("record", *SMALL, *words, timeout=60)
+    result = cli("record", *SMALL, *words)
     assert result.stdout == "ok\n" and ", 0 lost" in result.stderr
     return cli.shown("trace")
 
@@ -40,7 +40,7 @@ def test_a_raw_clone_ends_with_its_status(cli, program):
 
 
 def test_a_process_ends_after_its_main_thread_has_left(cli, program):
-    assert record(cli, program, "pthread_exit") == ["main[cut]", "outlive"]
+    assert sorted(record(cli, program, "pthread_exit")) == ["main[cut]", "outlive"]
 
 
 @pytest.mark.parametrize("how", ["close_range", "closefrom", "syscall", "dup2"])

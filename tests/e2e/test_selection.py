@@ -120,7 +120,10 @@ def test_slow_calls_are_coloured_on_a_terminal(naps, env, params, is_red):
 
 
 def test_min_duration_finds_the_slow_call(naps):
-    assert list(trees(calls(naps, min_duration="100ms")).values()) == ["main(naps(nap))"]
+    """On a busy machine, a call of leaf may be slow too."""
+    slow = [call for call in calls(naps) if call.duration >= 100_000_000]
+    assert calls(naps, min_duration="100ms") == slow
+    assert [call.name for call in slow if call.name != "leaf"] == ["main", "naps", "nap"]
 
 
 @pytest.fixture(scope="module")

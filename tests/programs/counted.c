@@ -164,6 +164,10 @@ static void in_handler(void)
 static void handler(int signal_number)
 {
 	in_handler();
+	/* On a slow machine, handlers might otherwise follow each other without end. */
+	int is_last = interrupted->n_handlers >= number;
+	if (is_last)
+		set_timer(0);
 	if (IS("timeouts"))
 		siglongjmp(timeout, signal_number);
 	if (IS("forks") && !is_child) {
@@ -171,7 +175,7 @@ static void handler(int signal_number)
 		is_child = !fork();
 		if (!is_child && (wait(&status) < 0 || status))
 			_exit(9);
-		if (!is_child)
+		if (!is_child && !is_last)
 			set_timer(200);
 	}
 }

@@ -136,9 +136,12 @@ APART static void signals(void)
 
 static volatile int ticks;
 
+/* It ends the storm itself: on a slow machine, nothing else may get to run. */
 APART static void on_tick(int number)
 {
-	ticks += number == SIGALRM;
+	if (ticks == 99)
+		signal(number, SIG_IGN);
+	ticks++;
 }
 
 /* Signals strike anywhere. Prints how many did, and how many rounds ran. */
@@ -148,7 +151,7 @@ APART static void storm(void)
 	signal(SIGALRM, on_tick);
 	setitimer(ITIMER_REAL, &(struct itimerval){{0, 50}, {0, 50}}, NULL);
 	int rounds = 0;
-	for (; ticks < 100 && rounds < 3000; rounds++)
+	for (; !rounds || !ticks || (ticks < 100 && rounds < 3000); rounds++)
 		indirect(4);
 	setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 	printf("%d %d\n", ticks, rounds);
