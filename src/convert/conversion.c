@@ -20,7 +20,8 @@ static bool open_output(StConversion *conversion, GError **error)
 	StWriterContext *context = &conversion->context;
 	const char *path = st_params_string(params, "path");
 	*context = (StWriterContext){params, st_notes_new(), &conversion->run,
-				     .path = path ? path : conversion->class->default_path};
+				     .path = path ? path : conversion->class->default_path,
+				     .names = st_namer_new()};
 	const GPtrArray *listings = st_params_maps(params, "symbol-map");
 	for (size_t i = 0; i < listings->len; i++)
 		if (!st_overlap_check(context->path, st_params_string(listings->pdata[i], "path"),
@@ -94,6 +95,7 @@ void st_conversion_free(StConversion *conversion)
 	}
 	g_clear_pointer(&conversion->context.output, st_output_free);
 	g_clear_pointer(&conversion->context.folder, st_folder_free);
+	g_clear_pointer(&conversion->context.names, st_namer_free);
 	g_clear_pointer(&conversion->context.notes, st_notes_free);
 	g_clear_pointer(&conversion->pipeline, st_pipeline_free);
 	st_run_clear(&conversion->run);

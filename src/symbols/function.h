@@ -28,14 +28,6 @@ typedef struct {
 	const char *build_id; /* Of the binary, in hex. Unknown where the tracer gave the name. */
 } StFunction;
 
-/* Which of its two names an output shows. A writer gets this from st_writer_names(). */
-typedef enum { ST_NAMES_FULL, ST_NAMES_SHORT } StNameForm;
-
-static inline const char *st_function_name(const StFunction *function, StNameForm names)
-{
-	return names == ST_NAMES_SHORT ? function->short_name : function->name;
-}
-
 /* A place in a function. */
 typedef struct {
 	const StFunction *function;

@@ -114,6 +114,18 @@ bool st_name_parse_symbol(StName *name, const char *symbol)
 	return is_parsed;
 }
 
+/*
+ * An inline namespace that holds a library's ABI version is never written in a program. A symbol
+ * does not say that a namespace is inline, so only those of the standard libraries,
+ * nlohmann/json and Abseil are known.
+ */
+static bool is_abi_namespace(const char *part)
+{
+	static const char *const of_std[] = {"__cxx11", "_V2", "__1", "__ndk1", NULL};
+	return g_strv_contains(of_std, part) || g_str_has_prefix(part, "json_abi") ||
+	       g_str_has_prefix(part, "lts_20");
+}
+
 static char *join(const StName *name, const char *suffix)
 {
 	GString *out = g_string_new(name->role);
@@ -121,7 +133,8 @@ static char *join(const StName *name, const char *suffix)
 	for (size_t i = 0; i < name->parts->len; i++) {
 		const char *part = name->parts->pdata[i];
 		bool is_last = i + 1 == name->parts->len;
-		if (!is_last && g_str_equal(part, ST_NAME_ANONYMOUS))
+		if (!is_last &&
+		    (g_str_equal(part, ST_NAME_ANONYMOUS) || (i && is_abi_namespace(part))))
 			continue;
 		g_string_append(out, separator);
 		separator = "::";

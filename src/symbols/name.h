@@ -1,12 +1,11 @@
 /*
  * Short names for C++ and Rust functions. This is the one place that knows how such names are
- * spelt. A short name has no return type, parameters, template arguments, ABI tags, anonymous
- * namespaces or hashes:
+ * spelt. A short name has no return type, parameters, template arguments, ABI tags or namespaces,
+ * anonymous namespaces or hashes:
  *
  *   void ns::(anonymous namespace)::Cart<int>::add<long>(long) const   ns::Cart::add
  *   main::{lambda(int)#1}::operator()(int) const                       main::{lambda#1}
- *   <alloc::vec::Vec<T,A> as core::ops::drop::Drop>::drop              <alloc::vec::Vec as
- * Drop>::drop
+ *   <alloc::vec::Vec<T,A> as core::ops::drop::Drop>::drop   <alloc::vec::Vec as Drop>::drop
  *
  * A mangled C++ symbol is taken apart by the demangler's tree (name.c). Rust, for which libiberty
  * has no tree, and names that a tracer has demangled already are parsed as text (name-text.c).

@@ -42,7 +42,7 @@ typedef struct {
 	StSlots functions, tracks;
 	GPtrArray *order;
 	int64_t origin_ns;
-	StNameForm names;
+	StNamer *names;
 } Chrome;
 
 static void function_clear(Function *function)
@@ -58,7 +58,7 @@ static void add_member(GString *args, const char *name, const char *value)
 	}
 }
 
-static void describe_function(Function *text, const StFunction *function, StNameForm names)
+static void describe_function(Function *text, const StFunction *function, StNamer *names)
 {
 	g_autoptr(GString) head = g_string_new(",\n{\"name\":");
 	st_text_append_json(head, st_function_name(function, names));

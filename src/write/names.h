@@ -1,16 +1,30 @@
 /*
- * The parameter `names`, which every sink has: whether functions are shown by their short or their
- * full names. A writer asks once, when it opens, and gives the answer to st_function_name().
+ * The names under which an output shows functions. The parameter `names`, which every sink has,
+ * chooses between full and short ones. A writer asks once, when it opens, and gives the answer to
+ * st_function_name(). Keys that must match between runs use the full name.
  *
- * Functions that share a short name are still different functions: tell them apart by their
- * StFunction, and offer the full name where there is room, as in a tooltip. Keys that must match
- * between runs use the full name. The parameter `merge-names` is applied before any writer.
+ * Functions that share a short name are twins. Each gets a hint after it, made of the types in
+ * which its full name differs from those of the others:
+ *
+ *   int shop::total<int>(Cart const&)         shop::total [int]
+ *   double shop::total<double>(Cart const&)   shop::total [double]
+ *
+ * A name never changes once it was given. So a writer that knows its functions in advance
+ * introduces them all first; in any other, the first of the twins has no hint. The parameter
+ * `merge-names` is applied before any writer.
  */
 #pragma once
 
-#include "write/writer.h"
+#include "base/params.h"
+#include "symbols/function.h"
 
 extern const StParamSpec st_names_params[];
+
+/* The short names that one output has given. NULL stands for full names. */
+typedef struct StNamer StNamer;
+
+StNamer *st_namer_new(void);
+void st_namer_free(StNamer *names);
 
 /* Who will read the names. It decides what names="auto" means. */
 typedef enum {
@@ -19,7 +33,14 @@ typedef enum {
 	ST_FOR_LABEL,	 /* A picture's labels, or a screen that the writer draws: short. */
 } StAudience;
 
-StNameForm st_writer_names(const StWriterContext *context, StAudience audience);
+struct StWriterContext;
+/* The context's names, or NULL. */
+StNamer *st_writer_names(const struct StWriterContext *context, StAudience audience);
 
-/* What tells a function from others of its name, as printable text: " (server, parse.c:12)". */
+void st_namer_introduce(StNamer *names, const StFunction *function);
+/* Functions get the same text exactly if their full names are the same. It is looked up by name. */
+const char *st_function_name(const StFunction *function, StNamer *names);
+
+/* What tells a function from others of its full name, as printable text: " (server, parse.c:12)".
+ */
 void st_names_append_place(GString *out, const StFunction *function);

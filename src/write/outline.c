@@ -42,13 +42,14 @@ static int compare_labels(const void *left, const void *right)
 }
 
 /* Returns the outline's label for each of the profile's. */
-static uint32_t *rank_labels(StOutline *outline, const StProfile *profile, bool merges_names)
+static uint32_t *rank_labels(StOutline *outline, const StProfile *profile, StOutlineShape shape)
 {
 	for (uint32_t i = 0; i < profile->labels->len; i++) {
 		const StLabel *meaning = &g_array_index(profile->labels, StLabel, i);
 		if (i < ST_FIXED_LABELS || meaning->function || meaning->track) {
 			Label label = {*meaning, label_name(meaning, i), i};
 			g_array_append_val(outline->labels, label);
+			st_namer_introduce(shape.names, meaning->function);
 		}
 	}
 	g_array_sort(outline->labels, compare_labels);
@@ -56,7 +57,7 @@ static uint32_t *rank_labels(StOutline *outline, const StProfile *profile, bool 
 	uint32_t *ranks = g_new0(uint32_t, profile->labels->len);
 	const Label *labels = (Label *)outline->labels->data;
 	for (uint32_t i = 0, rank = 0; i < outline->labels->len; i++) {
-		if (!merges_names || strcmp(labels[i].name, labels[rank].name) != 0)
+		if (!shape.merges_names || strcmp(labels[i].name, labels[rank].name) != 0)
 			rank = i;
 		ranks[labels[i].in_profile] = rank;
 	}
@@ -150,7 +151,7 @@ StOutline *st_outline_new(const StProfile *profile, StOutlineShape shape)
 	outline->labels = g_array_new(FALSE, FALSE, sizeof(Label));
 	g_array_set_clear_func(outline->labels, (GDestroyNotify)label_clear);
 
-	g_autofree uint32_t *ranks = rank_labels(outline, profile, shape.merges_names);
+	g_autofree uint32_t *ranks = rank_labels(outline, profile, shape);
 	uint64_t max_levels = shape.max_levels ? shape.max_levels : UINT64_MAX;
 	if (shape.inverted)
 		copy_inverted(outline, profile, ranks, max_levels);

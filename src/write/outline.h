@@ -1,12 +1,14 @@
 /* A finished profile, laid out as a flame graph has it: callers first, siblings by name. */
 #pragma once
 
+#include "write/names.h"
 #include "write/profile.h"
 
 typedef struct {
 	bool inverted;	     /* Stacks start at their innermost function, after the track. */
 	bool merges_names;   /* Functions of one name are one. */
 	uint64_t max_levels; /* What lies deeper becomes one frame. 0 is no limit. */
+	StNamer *names;	     /* Every function of the profile is introduced to them. */
 } StOutlineShape;
 
 /* A frame covers `total` from `offset` on, and its children lie within that. */

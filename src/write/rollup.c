@@ -58,7 +58,7 @@ static StRollupName *name_at(const StRollup *rollup, uint32_t index)
 
 typedef struct {
 	StRollup *rollup;
-	StNameForm names;
+	StNamer *names;
 	uint32_t depth; /* Of the last node; the root has 0. */
 } Builder;
 
@@ -116,10 +116,10 @@ static void name_clear(StRollupName *name)
 	g_free(name->text);
 }
 
-StRollup *st_rollup_new(const StProfile *profile, StNameForm names)
+StRollup *st_rollup_new(const StProfile *profile, StNamer *names)
 {
 	g_assert(profile->tree.counts);
-	g_autoptr(StOutline) outline = st_outline_new(profile, (StOutlineShape){0});
+	g_autoptr(StOutline) outline = st_outline_new(profile, (StOutlineShape){.names = names});
 	StRollup *rollup = g_new(StRollup, 1);
 	*rollup = (StRollup){g_new(Node, profile->tree.count), 1,
 			     g_array_new(FALSE, TRUE, sizeof(StRollupName))};

@@ -7,12 +7,13 @@
  */
 #pragma once
 
+#include "write/names.h"
 #include "write/profile.h"
 
 typedef struct StRollup StRollup;
 
 /* `profile` has counts, and is not needed afterwards. */
-StRollup *st_rollup_new(const StProfile *profile, StNameForm names);
+StRollup *st_rollup_new(const StProfile *profile, StNamer *names);
 void st_rollup_free(StRollup *rollup);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StRollup, st_rollup_free)
 
@@ -20,7 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StRollup, st_rollup_free)
 typedef struct {
 	const StFunction *function;
 	const StTrack *track;
-	/* Printable. Where functions share a name, their places follow it. */
+	/* Printable. Where functions share a full name, their places follow it. */
 	char *text;
 } StRollupName;
 

@@ -6,6 +6,7 @@
 #include "base/output.h"
 #include "base/params.h"
 #include "model/event.h"
+#include "write/names.h"
 
 struct StPipeline;
 /* Reads CTF traces into `pipeline` with Babeltrace's own source, and finishes the pipeline. */
@@ -13,7 +14,7 @@ typedef bool StReadCtf(const char *const *paths, struct StPipeline *pipeline, St
 		       GError **error);
 
 /* All of it outlives the writer. The caller checks and commits `output` or `folder`. */
-typedef struct {
+typedef struct StWriterContext {
 	const StParams *params;
 	StNotes *notes;
 	const StRun *run;
@@ -21,6 +22,7 @@ typedef struct {
 	StFolder *folder;
 	const char *path;    /* Of either; NULL or "-" is standard output. */
 	StReadCtf *read_ctf; /* For a baseline. Only a sink component has one. */
+	StNamer *names;	     /* See st_writer_names(). */
 } StWriterContext;
 
 /* The first member of each writer's own structure. */

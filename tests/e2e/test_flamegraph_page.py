@@ -96,7 +96,7 @@ def test_a_share_owns_up_to_frames_that_were_left_out(show, program):
 
 
 TYPES = "std::map<" + "std::vector<Parser>, " * 200 + "int>"
-SCOPE = "library::json_abi_v3_11_2::detail::input::lexer"
+SCOPE = "library::json_lib_v3_11_2::detail::input::lexer"
 
 
 @pytest.fixture(scope="module")

@@ -1,17 +1,21 @@
 """Short names: on real C++ code, in each sink, and merged."""
 
 import csv
+import gzip
 import io
+import re
 import statistics
 
 import pytest
 
+import synthetic
 from harness import (BUILD, build, calls, callstack, need, need_headers, perfetto, run, sink,
                      strict_json)
 from outputs import bodies, entries, on_terminal, uftrace
 
-SHORT = ["main", "main::{lambda#1}", "geo::f", "geo::f", 'geo::operator"" _kg', "geo::twice",
-         "geo::operator+"]
+# A timeline names a function before it has met the next.
+SHORT = ["main", "main::{lambda#1}", "geo::f", "geo::f [double]", 'geo::operator"" _kg',
+         "geo::twice", "geo::operator+"]
 TWICE = "geo::Mass geo::twice<geo::Mass>(geo::Mass)"
 
 
@@ -72,11 +76,12 @@ def test_uftrace_and_perfetto_get_short_names(trace, tmp_path):
 
 def test_overloads_stay_apart_until_they_are_merged(trace):
     apart = rows(trace, names="short", sort="name")
-    assert [row["name"] for row in apart] == sorted(SHORT)
+    assert [row["name"] for row in apart] == sorted(
+        "geo::f [int]" if name == "geo::f" else name for name in SHORT)
     assert "merge-names adds them up" in sink("report", trace, names="short").stdout
     (merged,) = [row for row in rows(trace, merge_names=True) if row["name"] == "geo::f"]
     assert merged["calls"] == "2"
-    totals = [int(row["total"]) for row in apart if row["name"] == "geo::f"]
+    totals = [int(row["total"]) for row in apart if row["name"].startswith("geo::f [")]
     assert int(merged["total"]) == sum(totals)
 
 
@@ -90,3 +95,47 @@ def test_a_report_with_short_names_is_still_a_baseline(trace, tmp_path):
     found = strict_json(sink("report", trace, format="json", baseline=tmp_path / "old.json").stdout)
     assert [row["baseline"]["total"] for row in found["functions"]] == [
         row["total"] for row in found["functions"]]
+
+
+TWINS = {
+    "int total<int>(Cart const&)": "total [int]",
+    "double total<double>(Cart const&)": "total [double]",
+    "std::__cxx11::list<char>::begin()": "std::list::begin [char]",
+    "std::__cxx11::list<char>::begin() const": "std::list::begin [char, const]",
+    "std::__cxx11::list<shop::Item*>::begin()": "std::list::begin [Item*]",
+    "void pack<int>()": "pack",
+    "void pack<int, char>()": "pack [char]",
+    "draw(flat::Box)": "draw [Box]",
+    "draw(solid::Box)": "draw [Box, no. 2]",
+    "open": "open",
+    "open(int)": "open [int]",
+}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_hint_tells_twins_apart_in_every_view(order, tmp_path):
+    trace = synthetic.write(tmp_path / "trace", *(
+        synthetic.call(name, 10 * i, 10 * i + 9) for i, name in enumerate([*TWINS][::order])))
+    report = strict_json(sink("report", trace, names="short", format="json").stdout)
+    assert {row["full_name"]: row["name"] for row in report["functions"]} == TWINS
+
+    def column(name, pattern, **params):
+        return sorted(re.findall(pattern, sink(name, trace, **params).stdout, re.M))
+    hinted = sorted(TWINS.values())
+    assert column("tree", r" 1  (.*)", names="short") == hinted
+    assert column("calls", r',0,"(.*)",function', names="short") == hinted
+    assert column("flamegraph", r"(.*) 9$", names="short", format="folded") == hinted
+    assert sorted(re.sub("</?tspan>", "", label) for label in column(
+        "flamegraph", r'<text x="4" y="13"[^>]*>(?!all<)(.*)</text>')) == hinted
+    sink("pprof", trace, names="short", path=tmp_path / "profile")
+    strings = gzip.decompress((tmp_path / "profile").read_bytes())
+    assert [name for name in hinted if bytes([len(name)]) + name.encode() not in strings] == []
+    assert len({call.name for call in calls(trace, names="short")}) == len(TWINS)
+
+
+def test_many_twins_stay_apart(tmp_path):
+    names = [f"void get<{i % 3}, {i % 5}, {i % 7}, {i}>()" for i in range(300)]
+    trace = synthetic.write(tmp_path / "trace", *(
+        synthetic.call(name, 10 * i, 10 * i + 9) for i, name in enumerate(names)))
+    assert len({row["name"] for row in rows(trace, names="short")}) == len(names)
+    assert len({call.name for call in calls(trace, names="short")}) == len(names)

@@ -161,7 +161,7 @@ def test_hostile_names_stay_text(tmp_path):
 def test_overloads_with_one_short_name_stay_apart(lttng):
     trace = lttng.record(build(lttng.directory() / "names", "names.cc", compiler="g++"))
     shown = text(trace, names="short", min_share="0")
-    assert "geo::f (names, names.cc:18)" in shown and "geo::f (names, names.cc:23)" in shown
+    assert "geo::f [int]\n" in shown and "geo::f [double]\n" in shown
     assert ("main", "geo::f(double)") in rows(trace)
 
 

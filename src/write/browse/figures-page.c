@@ -108,7 +108,10 @@ static bool search(StPage *page, StRowId *id, bool is_forward, StQuery *query)
 {
 	*id = move((Figures *)page, *id, is_forward, true);
 	StRollupRow *row = *id == ST_NO_ROW ? NULL : row_of(*id);
-	if (!row || !row->name || !st_query_matches(query, row->name->text))
+	const StRollupName *name = row ? row->name : NULL;
+	if (!name ||
+	    !(name->function ? st_query_matches_function(query, name->function, page->trace->names)
+			     : st_query_matches(query, name->text)))
 		return false;
 	while ((row = row->parent))
 		row->is_open = true;

@@ -24,11 +24,12 @@ bool st_query_matches(const StQuery *query, const char *text)
 	return strpbrk(wanted, G_CSET_A_2_Z) ? strstr(text, wanted) : strcasestr(text, wanted);
 }
 
-bool st_query_matches_function(StQuery *query, const StFunction *function, StNameForm names)
+/* The types in a hint are no part of the name. */
+bool st_query_matches_function(StQuery *query, const StFunction *function, StNamer *names)
 {
 	Verdict *verdict = st_slots_get(&query->verdicts, function->index);
 	if (G_UNLIKELY(!verdict->is_known))
-		*verdict =
-			(Verdict){true, st_query_matches(query, st_function_name(function, names))};
+		*verdict = (Verdict){true, st_query_matches(query, names ? function->short_name
+									 : function->name)};
 	return verdict->matches;
 }

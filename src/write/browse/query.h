@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/slots.h"
-#include "symbols/function.h"
+#include "write/names.h"
 
 typedef struct {
 	GString *text;
@@ -12,4 +12,4 @@ typedef struct {
 void st_query_init(StQuery *query, const char *text);
 void st_query_clear(StQuery *query);
 bool st_query_matches(const StQuery *query, const char *text);
-bool st_query_matches_function(StQuery *query, const StFunction *function, StNameForm names);
+bool st_query_matches_function(StQuery *query, const StFunction *function, StNamer *names);

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
 	const StRun *run;
-	StNameForm names;
+	StNamer *names;
 	StWeight weight;
 	StRollup *rollup;
 	StStore *events;

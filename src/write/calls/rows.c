@@ -28,7 +28,7 @@ struct StCallRows {
 	StConsumer consumer;
 	StOutput *output;
 	bool is_json, has_sources;
-	StNameForm names;
+	StNamer *names;
 	int64_t origin_ns;
 
 	/* Columns that many rows share, each with the separators and keys before it. */

@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
 	StOutput *output;
 	const StRun *run;
-	StNameForm names;
+	StNamer *names;
 	const GPtrArray *calls; /* Of StExplained, slowest first. */
 	uint64_t n_matched;
 	bool has_selection;

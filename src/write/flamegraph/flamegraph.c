@@ -139,6 +139,7 @@ static bool finish(StWriter *writer, GError **error)
 		.inverted = st_params_bool(context->params, "inverted"),
 		.merges_names = is_folded || graph->baseline,
 		.max_levels = st_params_int(context->params, "max-levels"),
+		.names = st_writer_names(context, is_folded ? ST_FOR_PROGRAM : ST_FOR_LABEL),
 	};
 	g_autoptr(StOutline) outline = st_outline_new(profile, shape);
 	if (st_outline_is_cut(outline))

@@ -3,10 +3,10 @@
 
 typedef struct {
 	StOutput *output;
-	StNameForm form;
+	StNamer *names;
 	GString *stack;	  /* Each name has a semicolon after it. */
 	GArray *starts;	  /* In `stack`, of each level's name. */
-	StSlots names[2]; /* By label: those of this run, and those of a comparison's gone part. */
+	StSlots texts[2]; /* By label: those of this run, and those of a comparison's gone part. */
 } Folded;
 
 static void name_clear(char **name)
@@ -25,12 +25,12 @@ char *st_folded_name(const char *name)
 	return text;
 }
 
-static inline void enter(Folded *folded, StSlots *names, const StOutlineFrame *frame)
+static inline void enter(Folded *folded, StSlots *texts, const StOutlineFrame *frame)
 {
-	char **name = st_slots_get(names, frame->label);
+	char **name = st_slots_get(texts, frame->label);
 	if (!*name)
 		*name = st_folded_name(frame->function
-					       ? st_function_name(frame->function, folded->form)
+					       ? st_function_name(frame->function, folded->names)
 					       : frame->name);
 	g_string_truncate(folded->stack, g_array_index(folded->starts, size_t, frame->depth));
 	g_string_append_c(g_string_append(folded->stack, *name), ';');
@@ -51,7 +51,7 @@ static inline void write_line(Folded *folded, const int64_t *weights, size_t n_w
 static void write_frame(void *data, const StOutlineFrame *frame)
 {
 	Folded *folded = data;
-	enter(folded, &folded->names[0], frame);
+	enter(folded, &folded->texts[0], frame);
 	if (frame->self)
 		write_line(folded, &frame->self, 1);
 }
@@ -60,7 +60,7 @@ static void write_change(void *data, const StOutlineFrame *frame, const StChange
 {
 	Folded *folded = data;
 	bool is_gone_part = st_change_is_in_gone_part(change);
-	enter(folded, &folded->names[is_gone_part], frame);
+	enter(folded, &folded->texts[is_gone_part], frame);
 	int64_t weights[2] = {frame->self, 0};
 	if (!is_gone_part) {
 		weights[0] = st_scale(1, change->self_before);
@@ -71,7 +71,7 @@ static void write_change(void *data, const StOutlineFrame *frame, const StChange
 }
 
 void st_folded_write(StOutput *output, const StOutline *outline, const StComparison *comparison,
-		     StNameForm names, char *const *caveats)
+		     StNamer *names, char *const *caveats)
 {
 	for (; *caveats; caveats++) {
 		g_autofree char *text = g_strdelimit(st_text_printable(*caveats), ";", ',');
@@ -81,12 +81,12 @@ void st_folded_write(StOutput *output, const StOutline *outline, const StCompari
 	g_autoptr(GString) stack = g_string_new(NULL);
 	g_autoptr(GArray) starts = g_array_new(FALSE, TRUE, sizeof(size_t));
 	Folded folded = {output, names, stack, g_array_set_size(starts, 1)};
-	for (size_t i = 0; i < G_N_ELEMENTS(folded.names); i++)
-		st_slots_init(&folded.names[i], sizeof(char *), (GDestroyNotify)name_clear);
+	for (size_t i = 0; i < G_N_ELEMENTS(folded.texts); i++)
+		st_slots_init(&folded.texts[i], sizeof(char *), (GDestroyNotify)name_clear);
 	if (comparison)
 		st_comparison_walk(comparison, write_change, &folded);
 	else
 		st_outline_walk(outline, write_frame, &folded);
-	for (size_t i = 0; i < G_N_ELEMENTS(folded.names); i++)
-		st_slots_clear(&folded.names[i]);
+	for (size_t i = 0; i < G_N_ELEMENTS(folded.texts); i++)
+		st_slots_clear(&folded.texts[i]);
 }

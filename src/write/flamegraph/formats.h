@@ -11,14 +11,14 @@ char *st_folded_name(const char *name);
  * which ends with NULL, becomes a stack that weighs nothing: "[Incomplete: the disk was full] 0".
  */
 void st_folded_write(StOutput *output, const StOutline *outline, const StComparison *comparison,
-		     StNameForm names, char *const *caveats);
+		     StNamer *names, char *const *caveats);
 
 typedef struct {
 	const char *title;
 	const char *unit;     /* Of the weights, in the plural; NULL is nanoseconds. */
 	const char *remarks;  /* They follow the total, under the title: "; 2 gaps; ...", or "". */
 	char *const *caveats; /* Lines of warning. The list ends with NULL. */
-	StNameForm names;     /* Of the labels. A tooltip has both forms. */
+	StNamer *names;	      /* Of the labels. A tooltip has both forms. */
 	bool inverted;
 	uint64_t max_frames; /* 0 is no limit. */
 	/* If set, frames are coloured by their change, and the legend ends with `basis`. */

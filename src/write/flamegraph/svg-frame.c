@@ -181,7 +181,7 @@ static void write_label(const StSvg *svg, const StOutlineFrame *frame)
 	const StFunction *function = frame->function;
 	g_autofree char *name = st_text_printable(
 		function ? st_function_name(function, svg->style->names) : frame->name);
-	const char *own = function && svg->style->names == ST_NAMES_SHORT ? skip_scope(name) : name;
+	const char *own = function && svg->style->names ? skip_scope(name) : name;
 	long scope_chars = g_utf8_pointer_to_offset(name, own);
 	g_autofree char *scope =
 		g_utf8_substring(name, MAX(scope_chars - LABEL_CHARS, 0), scope_chars);

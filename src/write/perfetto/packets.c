@@ -38,7 +38,7 @@ struct StPackets {
 	StSlots functions;
 	uint32_t next_iid;
 	uint64_t n_clamped;
-	StNameForm names;
+	StNamer *names;
 };
 
 /* The starts of a packet, and of the one message in it. */
@@ -101,7 +101,7 @@ static void start_sequence(StPackets *packets, unsigned sequence)
 	close_packet(packets, open, at);
 }
 
-StPackets *st_packets_new(StOutput *output, int64_t shift_ns, StNameForm names)
+StPackets *st_packets_new(StOutput *output, int64_t shift_ns, StNamer *names)
 {
 	StPackets *packets = g_new(StPackets, 1);
 	*packets = (StPackets){output, shift_ns, .names = names, .next_iid = FIRST_FUNCTION_IID};

@@ -4,11 +4,12 @@
 
 #include "base/output.h"
 #include "model/event.h"
+#include "write/names.h"
 
 typedef struct StPackets StPackets;
 
 /* `shift_ns` is added to every time. */
-StPackets *st_packets_new(StOutput *output, int64_t shift_ns, StNameForm names);
+StPackets *st_packets_new(StOutput *output, int64_t shift_ns, StNamer *names);
 void st_packets_free(StPackets *packets);
 
 /* A track must be described before its events; describing it again renames it. A uuid is not 0. */

@@ -54,8 +54,7 @@ static void track_clear(Track *track)
 	g_clear_pointer(&track->deep_uuids, g_array_unref);
 }
 
-StPftrace *st_pftrace_new(StOutput *output, StTimeUnit time_unit, int64_t shift_ns,
-			  StNameForm names)
+StPftrace *st_pftrace_new(StOutput *output, StTimeUnit time_unit, int64_t shift_ns, StNamer *names)
 {
 	StPftrace *trace = g_new(StPftrace, 1);
 	*trace = (StPftrace){st_packets_new(output, shift_ns, names),

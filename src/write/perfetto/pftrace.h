@@ -4,14 +4,14 @@
 #include "base/notes.h"
 #include "base/output.h"
 #include "model/event.h"
+#include "write/names.h"
 
 typedef struct StPftrace StPftrace;
 
 /* Perfetto has no negative times. This is what to add to those of a trace that starts then. */
 int64_t st_pftrace_shift_ns(int64_t first_ns);
 
-StPftrace *st_pftrace_new(StOutput *output, StTimeUnit time_unit, int64_t shift_ns,
-			  StNameForm names);
+StPftrace *st_pftrace_new(StOutput *output, StTimeUnit time_unit, int64_t shift_ns, StNamer *names);
 void st_pftrace_free(StPftrace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StPftrace, st_pftrace_free)
 

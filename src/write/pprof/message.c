@@ -35,7 +35,7 @@ typedef struct {
 
 struct StPprof {
 	StGzip *gzip;
-	StNameForm names;
+	StNamer *names;
 	size_t n_types;
 	GHashTable *strings;   /* To their numbers. */
 	GHashTable *functions; /* From the numbers of their strings, as text, to their ids. */
@@ -63,7 +63,7 @@ static uint32_t intern_string(StPprof *pprof, const char *text)
 	return count;
 }
 
-StPprof *st_pprof_new(StOutput *output, StNameForm names)
+StPprof *st_pprof_new(StOutput *output, StNamer *names)
 {
 	StPprof *pprof = g_new(StPprof, 1);
 	*pprof = (StPprof){

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/output.h"
+#include "write/names.h"
 #include "write/pprof/places.h"
 
 #define ST_PPROF_MAX_VALUES 4
@@ -12,7 +13,7 @@
 
 typedef struct StPprof StPprof;
 
-StPprof *st_pprof_new(StOutput *output, StNameForm names);
+StPprof *st_pprof_new(StOutput *output, StNamer *names);
 /* Ends the message too. */
 void st_pprof_free(StPprof *pprof);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StPprof, st_pprof_free)

@@ -158,7 +158,8 @@ static void put_stack(void *data, const StOutlineFrame *visited)
 static void put_profile(const Pprof *pprof, Walk *walk, const StProfile *profile)
 {
 	uint64_t max_levels = st_params_int(pprof->context.params, "max-levels");
-	StOutlineShape shape = {.max_levels = max_levels ? max_levels + profile->per_thread : 0};
+	StOutlineShape shape = {.max_levels = max_levels ? max_levels + profile->per_thread : 0,
+				.names = st_writer_names(&pprof->context, ST_FOR_PROGRAM)};
 	g_autoptr(StOutline) outline = st_outline_new(profile, shape);
 	if (st_outline_is_cut(outline))
 		st_notes_add(pprof->context.notes,

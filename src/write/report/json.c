@@ -33,7 +33,7 @@ static void write_figure(StOutput *output, const int64_t *figures, StFigure figu
 }
 
 /* Opens an object. */
-static void write_function(StOutput *output, const StFunction *function, StNameForm names)
+static void write_function(StOutput *output, const StFunction *function, StNamer *names)
 {
 	st_output_puts(output, "{\"name\": ");
 	if (function)
@@ -41,7 +41,7 @@ static void write_function(StOutput *output, const StFunction *function, StNameF
 	else
 		st_output_puts(output, "null");
 	/* A baseline is matched by full names. */
-	if (function && names == ST_NAMES_SHORT)
+	if (function && names)
 		write_text(output, "full_name", function->name);
 	write_text(output, "binary", function ? function->binary : "");
 	write_text(output, "file", function ? function->file : "");
@@ -51,7 +51,7 @@ static void write_function(StOutput *output, const StFunction *function, StNameF
 	write_text(output, "url", function ? function->url : "");
 }
 
-static void write_links(StOutput *output, const char *key, const GPtrArray *links, StNameForm names)
+static void write_links(StOutput *output, const char *key, const GPtrArray *links, StNamer *names)
 {
 	write_key(output, key);
 	st_output_puts(output, "[");

@@ -64,7 +64,7 @@ GPtrArray *st_section_list(const StSection *section)
 typedef struct {
 	StFigure figure;	 /* ST_FIGURES is the name. */
 	const StBaseline *since; /* If set, the order is by growth since then. */
-	StNameForm names;
+	StNamer *names;
 } Order;
 
 /* Where there are only samples, they stand in for time. */
@@ -100,6 +100,7 @@ void st_section_arrange(StSection *section, const StArrangement *arrangement)
 	for (size_t i = 0; i < rows->len; i++) {
 		StRow *row = rows->pdata[i];
 		const int64_t *figures = row->figures;
+		st_namer_introduce(arrangement->names, row->function);
 		section->calls = st_sum(section->calls, MAX(figures[ST_FIGURE_CALLS], 0));
 		section->untimed = st_sum(section->untimed, MAX(figures[ST_FIGURE_UNTIMED], 0));
 		section->samples =

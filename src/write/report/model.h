@@ -4,6 +4,7 @@
 #include "base/output.h"
 #include "base/slots.h"
 #include "model/event.h"
+#include "write/names.h"
 #include "write/report/histogram.h"
 
 /* Those of calls, with those of timed calls in their midst; of samples; and of states. */
@@ -96,7 +97,7 @@ typedef struct {
 	bool has_focus;
 	uint64_t top;
 	const StBaseline *baseline; /* For the order "change". */
-	StNameForm names;
+	StNamer *names;
 } StArrangement;
 
 void st_section_arrange(StSection *section, const StArrangement *arrangement);
@@ -106,7 +107,7 @@ typedef struct {
 	StSection *all;
 	GPtrArray *threads; /* Of StSection, in order; NULL unless `per-thread`. */
 	bool has_many_tracks, has_focus, has_states;
-	StNameForm names;
+	StNamer *names;
 	const StBaseline *baseline; /* Or NULL. */
 	GPtrArray *failures;	    /* Of printable text; NULL without budgets. */
 } StReport;

@@ -267,7 +267,7 @@ static void write_gone(StOutput *output, const StBaseline *baseline)
 	st_output_puts(output, ".\n");
 }
 
-static GHashTable *find_shared_names(const StSection *section, StNameForm names)
+static GHashTable *find_shared_names(const StSection *section, StNamer *names)
 {
 	g_autoptr(GPtrArray) rows = st_section_list(section);
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
@@ -280,13 +280,12 @@ static GHashTable *find_shared_names(const StSection *section, StNameForm names)
 	return shared;
 }
 
-static bool hides_differences(const Table *table)
+static bool shows_twins(const StReport *report)
 {
-	const GPtrArray *rows = table->report->all->shown;
-	for (size_t i = 0; table->report->names == ST_NAMES_SHORT && i < rows->len; i++) {
+	const GPtrArray *rows = report->all->shown;
+	for (size_t i = 0; report->names && i < rows->len; i++) {
 		const StFunction *function = ((StRow *)rows->pdata[i])->function;
-		if (function->short_name != function->name &&
-		    g_hash_table_contains(table->shared_names, function->short_name))
+		if (!g_str_equal(st_function_name(function, report->names), function->short_name))
 			return true;
 	}
 	return false;
@@ -305,10 +304,11 @@ void st_report_write_table(StOutput *output, const StReport *report)
 		write_section(&table, report->all);
 
 	write_summary(output, report);
-	if (hides_differences(&table))
-		st_output_puts(output,
-			       "Some functions share a short name: names=full tells them apart, "
-			       "and merge-names adds them up.\n");
+	if (shows_twins(report))
+		st_output_puts(
+			output,
+			"Some functions share a short name, and differ in the [types] shown; "
+			"merge-names adds them up.\n");
 	if (report->baseline) {
 		write_rates(output, report->baseline);
 		write_gone(output, report->baseline);

@@ -24,7 +24,7 @@ typedef struct {
 struct StLayout {
 	StOutput *out;
 	StColumns columns;
-	StNameForm names;
+	StNamer *names;
 	bool source_lines;
 	const char *const *backtraces;
 	bool has_backtraces;

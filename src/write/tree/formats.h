@@ -7,7 +7,7 @@
 typedef struct {
 	StOutput *output;
 	const StRun *run;
-	StNameForm names;
+	StNamer *names;
 	StWeight weight;
 	bool is_inverted, has_focus;
 	int64_t total; /* Of all stacks. */

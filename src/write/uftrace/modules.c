@@ -39,7 +39,7 @@ struct StModules {
 	GStringChunk *strings;
 	unsigned literals, namesakes;
 	Placed gap;
-	StNameForm name_form;
+	StNamer *namer;
 };
 
 static void module_free(Module *module)
@@ -57,10 +57,10 @@ static void placed_clear(Placed *placed)
 	g_clear_pointer(&placed->namesakes, g_hash_table_unref);
 }
 
-StModules *st_modules_new(StNameForm names)
+StModules *st_modules_new(StNamer *names)
 {
 	StModules *modules = g_new0(StModules, 1);
-	modules->name_form = names;
+	modules->namer = names;
 	modules->modules = g_ptr_array_new_with_free_func((GDestroyNotify)module_free);
 	modules->by_binary = g_hash_table_new(g_str_hash, g_str_equal);
 	modules->names = g_hash_table_new(g_str_hash, g_str_equal);
@@ -203,9 +203,9 @@ static bool is_for_uftrace_to_demangle(const StFunction *function)
 	       !strpbrk(function->name, "\"\\");
 }
 
-static GString *symbol_name(const StFunction *function, StNameForm form)
+static GString *symbol_name(const StFunction *function, StNamer *names)
 {
-	if (form == ST_NAMES_FULL && is_for_uftrace_to_demangle(function))
+	if (!names && is_for_uftrace_to_demangle(function))
 		return g_string_new(function->mangled);
 
 	/* uftrace rearranges its stack at these names, which would unbalance our records. */
@@ -214,7 +214,7 @@ static GString *symbol_name(const StFunction *function, StNameForm form)
 		"execvpe", "longjmp", "_longjmp", "siglongjmp", "__longjmp_chk", NULL,
 	};
 	GString *name = g_string_new(g_strv_contains(special, function->name) ? "libc:" : "");
-	st_text_append_printable(name, st_function_name(function, form));
+	st_text_append_printable(name, st_function_name(function, names));
 	/* uftrace 0.13 does not escape these in its JSON. */
 	g_strdelimit(name->str, "\"", '\'');
 	g_strdelimit(name->str, "\\", '/');
@@ -226,11 +226,11 @@ static GString *symbol_name(const StFunction *function, StNameForm form)
 	return name;
 }
 
-static void list_function(const Symbol *symbol, StNameForm form, size_t offset, GString *symbols,
+static void list_function(const Symbol *symbol, StNamer *names, size_t offset, GString *symbols,
 			  GString *lines)
 {
 	const StFunction *function = symbol->function;
-	g_autoptr(GString) name = symbol_name(function, form);
+	g_autoptr(GString) name = symbol_name(function, names);
 	bool is_located = function->line && *function->file;
 	bool is_stub = !is_located && g_str_equal(function->category, "plt");
 	g_string_append_printf(symbols, "%016zx %c %s\n", offset, is_stub ? 'P' : 'T', name->str);
@@ -247,7 +247,7 @@ static void list_function(const Symbol *symbol, StNameForm form, size_t offset, 
 				       symbol->text);
 }
 
-static bool write_module(const Module *module, StNameForm form, StFolder *folder, GError **error)
+static bool write_module(const Module *module, StNamer *names, StFolder *folder, GError **error)
 {
 	g_autoptr(GString) symbols = g_string_new(NULL);
 	g_autoptr(GString) lines = g_string_new(module->enum_lines->str);
@@ -255,7 +255,7 @@ static bool write_module(const Module *module, StNameForm form, StFolder *folder
 	for (size_t i = 0; i < module->symbols->len; i++, offset += FUNCTION_BYTES) {
 		const Symbol *symbol = &g_array_index(module->symbols, Symbol, i);
 		if (symbol->function)
-			list_function(symbol, form, offset, symbols, lines);
+			list_function(symbol, names, offset, symbols, lines);
 		else
 			g_string_append_printf(symbols, "%016zx D %s\n", offset, symbol->text);
 	}
@@ -275,7 +275,7 @@ bool st_modules_write(const StModules *modules, StFolder *folder, GError **error
 		g_string_append_printf(
 			map, "%" PRIx64 "-%" PRIx64 " r-xp 00000000 00:00 0 /%s\n", module->base,
 			module->base + (module->symbols->len + 1) * FUNCTION_BYTES, module->name);
-		if (!write_module(module, modules->name_form, folder, error))
+		if (!write_module(module, modules->namer, folder, error))
 			return false;
 	}
 	/* uftrace guesses from this line where the kernel starts, and names nothing without it. */

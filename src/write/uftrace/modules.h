@@ -10,7 +10,7 @@
 
 typedef struct StModules StModules;
 
-StModules *st_modules_new(StNameForm names);
+StModules *st_modules_new(StNamer *names);
 void st_modules_free(StModules *modules);
 
 uint64_t st_modules_address(StModules *modules, const StFunction *function);
