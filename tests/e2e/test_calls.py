@@ -110,3 +110,34 @@ def test_a_row_splits_its_duration_by_the_threads_state(tmp_path):
                             synthetic.state(10, "running"), synthetic.blocked(30, 70))
     assert [(row["running"], row["blocked"], row["preempted"]) for row in objects(trace)] == [
         (None, None, None), (20, 40, 0)]
+
+
+def test_large_figures_and_deep_entries_are_kept_whole(tmp_path):
+    nest = call("f", 1000, 1001)
+    for level in range(1, 300):
+        nest = call("f", 1000 - level, 1001 + level, nest)
+    long = 5 * 10**9
+    trace = synthetic.write(tmp_path / "trace", call("f", 0, 1), nest, call("f", 2000, 2000 + long),
+                            call("f", 3 * long, 3 * long + 1))
+    assert [(row["parent"], row["depth"], row["start"], row["duration"], row["self"])
+            for row in objects(trace)] == [
+        (None, 0, 0, 1, 1),
+        *((depth + 1 if depth else None, depth, 701 + depth, 599 - 2 * depth, 1 + (depth < 299))
+          for depth in range(300)),
+        (None, 0, 2000, long, long), (None, 0, 3 * long, 1, 1)]
+
+
+def test_a_call_keeps_its_arguments_past_its_callees(tmp_path):
+    def one(name):
+        return [(name, "1", "integer")]
+    trace = synthetic.write(tmp_path / "trace", call("f", 0, 1), call(
+        "f", 10, 90, call("f", 20, 30), call("f", 40, 50, results=one("retval")),
+        call("f", 60, 70, args=one("inner")), args=one("outer")))
+    assert [[*row["args"]] for row in objects(trace)] == [[], ["outer"], [], ["retval"], ["inner"]]
+
+
+def test_a_scratch_file_that_cannot_be_made_is_an_error(tmp_path):
+    trace = synthetic.write(tmp_path / "trace", synthetic.calls_lasting("f", [1] * 5000))
+    result = run("env", f"TMPDIR={tmp_path}/none", COMMAND, "calls", trace, check=False)
+    assert result.returncode and "cannot write a scratch file in" in result.stderr
+    assert result.stdout == ""

@@ -1,14 +1,8 @@
-/* The rows of sink.stacktrace.calls. A call's row is written when it ends. */
+/* The rows of sink.stacktrace.calls, as CSV or JSON lines. */
 #pragma once
 
+#include "write/calls/ledger.h"
 #include "write/writer.h"
 
-typedef struct StCallRows StCallRows;
-
-/* Writes the heading, if the format has one. The run is over. */
-StCallRows *st_call_rows_new(const StWriterContext *context);
-void st_call_rows_free(StCallRows *rows);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(StCallRows, st_call_rows_free)
-
-/* It takes the events of this track, as the call store replays them. */
-StConsumer *st_call_rows_begin_track(StCallRows *rows, const StTrack *track);
+/* Writes the heading, if the format has one, and a row for each call. The run is over. */
+bool st_call_rows_write(const StWriterContext *context, StLedger *ledger, GError **error);

@@ -1,6 +1,5 @@
 /* sink.stacktrace.calls. A row needs its final depth and caller, so rows are written at the end. */
 #include "write/calls/rows.h"
-#include "write/store/cursor.h"
 
 static const StParamSpec params[] = {
 	{"format", ST_PARAM_CHOICE, "csv", "CSV with a heading, or one JSON object on each line.",
@@ -14,39 +13,32 @@ static const StParamSpec params[] = {
 typedef struct {
 	StWriter writer;
 	StWriterContext context;
-	StStore *store;
+	StLedger *ledger;
 } Calls;
 
 static void put(StConsumer *consumer, const StEvent *event)
 {
 	Calls *calls = (Calls *)consumer;
-	if (G_LIKELY(!calls->writer.error))
-		st_store_put(calls->store, event, &calls->writer.error);
+	st_ledger_put(calls->ledger, event, &calls->writer.error);
 }
 
 static StWriter *calls_open(const StWriterContext *context, GError **error G_GNUC_UNUSED)
 {
 	Calls *calls = g_new(Calls, 1);
-	*calls = (Calls){{{put}}, *context, st_store_new(g_get_tmp_dir(), (StStoreUses){0})};
+	*calls = (Calls){{{put}}, *context, st_ledger_new()};
 	return &calls->writer;
 }
 
 static void calls_free(StWriter *writer)
 {
-	st_store_free(((Calls *)writer)->store);
+	st_ledger_free(((Calls *)writer)->ledger);
 	g_free(writer);
 }
 
 static bool finish(StWriter *writer, GError **error)
 {
 	Calls *calls = (Calls *)writer;
-	g_autoptr(StCallRows) rows = st_call_rows_new(&calls->context);
-	const GPtrArray *tracks = st_store_borrow_tracks(calls->store);
-	for (size_t i = 0; i < tracks->len && !st_output_is_closed(calls->context.output); i++)
-		if (!st_store_replay(calls->store, tracks->pdata[i],
-				     st_call_rows_begin_track(rows, tracks->pdata[i]), error))
-			return false;
-	return true;
+	return st_call_rows_write(&calls->context, calls->ledger, error);
 }
 
 const StWriterClass st_calls_writer = {

@@ -158,8 +158,7 @@ static inline void st_shelf_reader_clear(StShelfReader *reader)
 
 static inline const void *st_shelf_take(StShelfReader *reader, StPosition *position, size_t size)
 {
-	position->offset += size;
-	return st_window_borrow(&reader->window, position->offset - size, size);
+	return st_window_take(&reader->window, &position->offset, size);
 }
 
 void st_shelf_unpack_borrowed(StShelfReader *reader, StPosition *position, StEvent *event);

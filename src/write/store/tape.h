@@ -76,3 +76,10 @@ static inline const void *st_window_borrow(StWindow *window, uint64_t offset, si
 		st_window_move(window, offset, size);
 	return window->bytes + (offset - window->offset);
 }
+
+/* The same, and moves `*offset` past the bytes. */
+static inline const void *st_window_take(StWindow *window, uint64_t *offset, size_t size)
+{
+	*offset += size;
+	return st_window_borrow(window, *offset - size, size);
+}
