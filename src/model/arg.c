@@ -6,6 +6,7 @@
 
 const char *const st_arg_word_names[ST_ARG_WORDS] = {
 	[ST_WORD_TEXT] = "text",
+	[ST_WORD_C_STRING] = "string",
 	[ST_WORD_INTEGER] = "integer",
 	[ST_WORD_REAL] = "real",
 	[ST_WORD_LITERAL] = "literal",
@@ -64,11 +65,25 @@ const char *st_arg_text(const StArg *arg, char buffer[static ST_ARG_TEXT_BYTES])
 	g_assert_not_reached();
 }
 
+void st_arg_append_shown(GString *out, const StArg *arg)
+{
+	char buffer[ST_ARG_TEXT_BYTES];
+	const char *text = st_arg_text(arg, buffer), *quote = arg->type == ST_ARG_TEXT ? "\"" : "";
+	g_autoptr(GString) escaped = NULL;
+	if (arg->is_c_string && strpbrk(text, "\"\\")) {
+		escaped = g_string_new(text);
+		g_string_replace(escaped, "\\", "\\\\", 0);
+		g_string_replace(escaped, "\"", "\\\"", 0);
+	}
+	st_text_append_printable(g_string_append(out, quote), escaped ? escaped->str : text);
+	g_string_append(out, quote);
+}
+
 StArgWord st_arg_word(const StArg *arg)
 {
 	switch (arg->type) {
 	case ST_ARG_TEXT:
-		return ST_WORD_TEXT;
+		return arg->is_c_string ? ST_WORD_C_STRING : ST_WORD_TEXT;
 	case ST_ARG_LITERAL:
 	case ST_ARG_HEX:
 		return ST_WORD_LITERAL;
@@ -116,8 +131,8 @@ static StArg real_from_text(const char *name, const char *text)
 
 StArg st_arg_from_word(const char *name, const char *text, StArgWord word)
 {
-	if (word == ST_WORD_TEXT)
-		return (StArg){name, ST_ARG_TEXT, .text = text};
+	if (word == ST_WORD_TEXT || word == ST_WORD_C_STRING)
+		return (StArg){name, ST_ARG_TEXT, .is_c_string = word == ST_WORD_C_STRING, .text = text};
 	if (word == ST_WORD_REAL && st_text_is_number(text, true))
 		return real_from_text(name, text);
 	if (word == ST_WORD_INTEGER)

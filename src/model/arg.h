@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -24,6 +25,11 @@ typedef struct {
 	StArgType type;
 	/* How many significant digits of `real` to show. 0 is as many as tell its value. */
 	uint8_t digits;
+	/*
+	 * The text is a `char *` that the direct hooks read, and is shown with \" and \\. Other text
+	 * never had these escapes, and scripts read it so.
+	 */
+	bool is_c_string;
 	union {
 		const char *text;
 		int64_t integer;
@@ -42,11 +48,14 @@ static inline bool st_arg_has_text(const StArg *arg)
 /* The value without quotes. The result is `arg->text`, or lies in `buffer`. */
 const char *st_arg_text(const StArg *arg, char buffer[static ST_ARG_TEXT_BYTES]);
 
+/* The value as a person reads it: text in quotes, and safe on a terminal. */
+void st_arg_append_shown(GString *out, const StArg *arg);
+
 /* For a tracer that printed the value: an integer if `text` is one, and otherwise a literal. */
 StArg st_arg_from_text(const char *name, const char *text);
 
 /* The public events give a value as text, with one of these words for its type. */
-typedef enum { ST_WORD_TEXT, ST_WORD_INTEGER, ST_WORD_REAL, ST_WORD_LITERAL } StArgWord;
+typedef enum { ST_WORD_TEXT, ST_WORD_C_STRING, ST_WORD_INTEGER, ST_WORD_REAL, ST_WORD_LITERAL } StArgWord;
 #define ST_ARG_WORDS (ST_WORD_LITERAL + 1)
 extern const char *const st_arg_word_names[ST_ARG_WORDS];
 

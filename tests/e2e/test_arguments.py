@@ -7,7 +7,7 @@ import pytest
 
 import signatures
 from command import command
-from harness import ROOT, perfetto, run
+from harness import ROOT, perfetto, run, sink
 from optimised import behind_ctf_fs, build_optimised, calls_of, record
 from outputs import bodies, uftrace
 
@@ -67,7 +67,7 @@ def args_of(recording, glob):
 def test_no_pointer_makes_the_program_fault(values):
     """The program does all this twice: with one thread, and with two."""
     expected = [text for edge in values.output.split() for text in [
-        "", '"quoted" <b>\n\x1b[1m \ufffd é', "0x0", "0xdeadbeef000", "0xffffffffffffffff",
+        "", '"quoted" \\n <b>\n\x1b[1m \ufffd é', "0x0", "0xdeadbeef000", "0xffffffffffffffff",
         95 * "x" + "...", "xxx...", "end", "across", 95 * "x", edge]]
     assert args_of(values, "show") == [{"text": text, "retval": text} for text in expected]
 
@@ -123,6 +123,16 @@ def test_text_and_uftrace_show_values(values, tmp_path):
     replay = uftrace("replay", tmp_path / "uftrace.data")
     assert 'show("across") = "across";' in replay and "last(42) = 43;" in replay
     assert re.search(r"find\(0x\w+, 0x\w+, 10, Write\)", replay)
+
+
+def test_text_shows_a_string_as_c_would_write_it(values):
+    literal = r'"\"quoted\" \\n <b>\n\x1b[1m � é"'
+    line = f"show(text={literal}) = {literal};"
+    assert line in command("text", values.path).stdout
+    ctf_fs = ["-c", "source.ctf.fs", "-p", f'inputs=["{values.path / "calls"}"]']
+    assert line in sink("text", ctf_fs).stdout
+    assert line in sink("text", [*ctf_fs, "-c", "filter.stacktrace.callstack"]).stdout
+    assert literal in command("explain", values.path, "--call", "show", "--top", "30").stdout
 
 
 def test_perfetto_shows_values(values, tmp_path):

@@ -28,7 +28,7 @@ extern "C" KEPT void *strings(void *unused)
 	memset(pages, 'x', 2 << 12);
 	mprotect(edge, 1 << 12, PROT_NONE);
 	show("");
-	show("\"quoted\" <b>\n\x1b[1m \xff \xc3\xa9");
+	show("\"quoted\" \\n <b>\n\x1b[1m \xff \xc3\xa9");
 	show(nullptr);
 	show(reinterpret_cast<char *>(0xdeadbeef000));
 	show(reinterpret_cast<char *>(-1));

@@ -60,7 +60,7 @@ static StArg scalar_arg(const char *name, const bt_field *field, bt_field_class_
 	return literal(name, "(bytes)");
 }
 
-static void add_value(StArgList *list, const char *name, const bt_field *field, bool are_exact)
+static void add_value(StArgList *list, const char *name, const bt_field *field, bool are_of_call)
 {
 	if (!field) {
 		st_arg_list_add(list, literal(name, "none"));
@@ -69,33 +69,35 @@ static void add_value(StArgList *list, const char *name, const bt_field *field, 
 	bt_field_class_type type = bt_field_get_class_type(field);
 	if (bt_field_class_type_is(type, BT_FIELD_CLASS_TYPE_VARIANT)) {
 		add_value(list, name, bt_field_variant_borrow_selected_option_field_const(field),
-			  are_exact);
+			  are_of_call);
 	} else if (bt_field_class_type_is(type, BT_FIELD_CLASS_TYPE_OPTION)) {
-		add_value(list, name, bt_field_option_borrow_field_const(field), are_exact);
+		add_value(list, name, bt_field_option_borrow_field_const(field), are_of_call);
 	} else if (bt_field_class_type_is(type, BT_FIELD_CLASS_TYPE_ARRAY)) {
 		st_arg_list_open(list, name, true);
 		for (uint64_t i = 0; st_arg_list_next(list, i, bt_field_array_get_length(field));
 		     i++)
 			add_value(list, NULL,
 				  bt_field_array_borrow_element_field_by_index_const(field, i),
-				  are_exact);
+				  are_of_call);
 		st_arg_list_close(list, true);
 	} else if (type == BT_FIELD_CLASS_TYPE_STRUCTURE) {
 		st_arg_list_open(list, name, false);
 		for (uint64_t i = 0; st_arg_list_next(list, i, member_count(field)); i++)
 			add_value(list, member_name(field, i),
 				  bt_field_structure_borrow_member_field_by_index_const(field, i),
-				  are_exact);
+				  are_of_call);
 		st_arg_list_close(list, false);
 	} else {
 		StArg arg = scalar_arg(name, field, type);
-		if (are_exact)
+		if (are_of_call) {
 			arg.digits = 0;
+			arg.is_c_string = arg.type == ST_ARG_TEXT;
+		}
 		st_arg_list_add(list, arg);
 	}
 }
 
-void st_args_add_members(StArgList *list, const bt_field *structure, bool are_exact)
+void st_args_add_members(StArgList *list, const bt_field *structure, bool are_of_call)
 {
 	for (uint64_t i = 0, count = structure ? member_count(structure) : 0; i < count; i++) {
 		const char *name = member_name(structure, i);
@@ -103,6 +105,6 @@ void st_args_add_members(StArgList *list, const bt_field *structure, bool are_ex
 			add_value(
 				list, name,
 				bt_field_structure_borrow_member_field_by_index_const(structure, i),
-				are_exact);
+				are_of_call);
 	}
 }

@@ -4,5 +4,8 @@
 #include "glue.h"
 #include "model/arg-list.h"
 
-/* `structure` may be NULL. Unless reals `are_exact`, they show only the digits that are sure. */
-void st_args_add_members(StArgList *list, const bt_field *structure, bool are_exact);
+/*
+ * `structure` may be NULL. Members that `are_of_call` are a function's own values: a real shows
+ * all its digits, and text is a C string.
+ */
+void st_args_add_members(StArgList *list, const bt_field *structure, bool are_of_call);

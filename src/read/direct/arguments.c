@@ -145,6 +145,7 @@ static StArg read_member(const Member *member, StBytes *bytes)
 		if (arg.bits == ST_STRING_ADDRESS)
 			return (StArg){member->name, ST_ARG_HEX, .bits = st_bytes_u64(bytes)};
 		arg.text = st_bytes_string(bytes);
+		arg.is_c_string = true;
 		break;
 	case ST_ARG_SIGNED:
 		arg.integer = (int64_t)(arg.bits << unused_bits) >> unused_bits;

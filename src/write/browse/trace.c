@@ -111,10 +111,7 @@ void st_browsed_append_args(GString *out, const StEvent *event)
 			st_text_append_printable(out, arg->name);
 			g_string_append_c(out, '=');
 		}
-		char buffer[ST_ARG_TEXT_BYTES];
-		const char *quote = arg->type == ST_ARG_TEXT ? "\"" : "";
-		st_text_append_printable(g_string_append(out, quote), st_arg_text(arg, buffer));
-		g_string_append(out, quote);
+		st_arg_append_shown(out, arg);
 	}
 }
 

@@ -99,10 +99,8 @@ static void append_call(const StExplanation *explanation, GString *line, const S
 	g_string_append(line, st_function_name(call->leave.function, explanation->names));
 	for (size_t i = 0; i < call->entry.n_args; i++) {
 		const StArg *arg = &call->entry.args[i];
-		const char *quote = arg->type == ST_ARG_TEXT ? "\"" : "";
-		char buffer[ST_ARG_TEXT_BYTES];
-		g_string_append_printf(line, "%s%s=%s%s%s", i ? ", " : "(", arg->name, quote,
-				       st_arg_text(arg, buffer), quote);
+		g_string_append_printf(line, "%s%s=", i ? ", " : "(", arg->name);
+		st_arg_append_shown(line, arg);
 	}
 	g_string_append(line, call->entry.n_args ? ")" : "");
 }

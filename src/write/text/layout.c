@@ -146,6 +146,11 @@ static void put_args(StLayout *layout, const StArg *args, size_t count, bool sho
 			st_output_puts(layout->out, st_arg_text(arg, buffer));
 			continue;
 		}
+		if (arg->is_c_string && strpbrk(arg->text, "\"\\")) {
+			st_arg_append_shown(g_string_truncate(layout->scratch, 0), arg);
+			st_output_puts(layout->out, layout->scratch->str);
+			continue;
+		}
 		const char *quote = arg->type == ST_ARG_TEXT ? "\"" : "";
 		st_output_puts(layout->out, quote);
 		put_text(layout, st_arg_text(arg, buffer));
