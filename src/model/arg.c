@@ -5,11 +5,8 @@
 #include "base/text.h"
 
 const char *const st_arg_word_names[ST_ARG_WORDS] = {
-	[ST_WORD_TEXT] = "text",
-	[ST_WORD_C_STRING] = "string",
-	[ST_WORD_INTEGER] = "integer",
-	[ST_WORD_REAL] = "real",
-	[ST_WORD_LITERAL] = "literal",
+	[ST_WORD_TEXT] = "text", [ST_WORD_C_STRING] = "string", [ST_WORD_INTEGER] = "integer",
+	[ST_WORD_REAL] = "real", [ST_WORD_LITERAL] = "literal",
 };
 
 static const char *format_real(char *buffer, double value, unsigned digits)
@@ -132,7 +129,8 @@ static StArg real_from_text(const char *name, const char *text)
 StArg st_arg_from_word(const char *name, const char *text, StArgWord word)
 {
 	if (word == ST_WORD_TEXT || word == ST_WORD_C_STRING)
-		return (StArg){name, ST_ARG_TEXT, .is_c_string = word == ST_WORD_C_STRING, .text = text};
+		return (StArg){name, ST_ARG_TEXT, .is_c_string = word == ST_WORD_C_STRING,
+			       .text = text};
 	if (word == ST_WORD_REAL && st_text_is_number(text, true))
 		return real_from_text(name, text);
 	if (word == ST_WORD_INTEGER)

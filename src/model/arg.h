@@ -26,8 +26,8 @@ typedef struct {
 	/* How many significant digits of `real` to show. 0 is as many as tell its value. */
 	uint8_t digits;
 	/*
-	 * The text is a `char *` that the direct hooks read, and is shown with \" and \\. Other text
-	 * never had these escapes, and scripts read it so.
+	 * The text is a `char *` that the direct hooks read, and is shown with \" and \\. Other
+	 * text never had these escapes, and scripts read it so.
 	 */
 	bool is_c_string;
 	union {
@@ -55,7 +55,13 @@ void st_arg_append_shown(GString *out, const StArg *arg);
 StArg st_arg_from_text(const char *name, const char *text);
 
 /* The public events give a value as text, with one of these words for its type. */
-typedef enum { ST_WORD_TEXT, ST_WORD_C_STRING, ST_WORD_INTEGER, ST_WORD_REAL, ST_WORD_LITERAL } StArgWord;
+typedef enum {
+	ST_WORD_TEXT,
+	ST_WORD_C_STRING,
+	ST_WORD_INTEGER,
+	ST_WORD_REAL,
+	ST_WORD_LITERAL
+} StArgWord;
 #define ST_ARG_WORDS (ST_WORD_LITERAL + 1)
 extern const char *const st_arg_word_names[ST_ARG_WORDS];
 

@@ -28,7 +28,7 @@ struct StAnswerer {
 	StParams *naming; /* The defaults, so that names are those that converting shows. */
 	StPlanner *planner;
 	GPtrArray *failures;
-	bool has_answered, has_seen_xray, has_patched_few;
+	bool has_answered, has_seen_xray;
 
 	int file;
 	StMailbox *mailbox;
@@ -134,10 +134,7 @@ static bool answer(StAnswerer *answerer, const char *path, GError **error)
 	StBuildKinds kinds = st_build_kinds_of_binary(image);
 	if (kinds != ST_BUILD_INSTRUMENTED)
 		add_plans(answerer->planner, image, bytes);
-	if (kinds & ST_BUILD_XRAY) {
-		answerer->has_seen_xray = true;
-		answerer->has_patched_few |= st_answer_patches_few(draft.head);
-	}
+	answerer->has_seen_xray |= (kinds & ST_BUILD_XRAY) != 0;
 	return st_planner_publish(answerer->planner, answerer->trace, error) &&
 	       g_file_set_contents_full(file, bytes->str, bytes->len,
 					G_FILE_SET_CONTENTS_CONSISTENT |
@@ -233,10 +230,6 @@ void st_answerer_advise(const StAnswerer *answerer, StNotes *notes)
 				"it may have been inlined, or its binary stripped",
 				role_options[glob->role], glob->text);
 	}
-	if (answerer->has_patched_few)
-		st_notes_add(notes,
-			     "only the functions that were named are patched; to see all that "
-			     "they call, add --patch '*'");
 	st_planner_advise(answerer->planner, notes);
 }
 

@@ -36,12 +36,10 @@ static const StParamSpec params[] = {
 		 "\"function=GLOB,duration=10ms\", with \",count=N\" for other than 10 times."},
 	{"arguments", ST_PARAM_STRINGS,
 	 .help = "Record the arguments and return values of these functions (globs), in a build "
-		 "with "
-		 "-g and gcc's entry and return calls or XRay."},
+		 "with -g and gcc's entry and return calls or XRay."},
 	{"patch", ST_PARAM_STRINGS,
-	 .help = "With XRay, patch only these functions (globs) and those of --functions. '*' "
-		 "makes "
-		 "--functions record all beneath its functions."},
+	 .help = "With XRay, patch only these functions (globs) and those of --functions, for the "
+		 "whole run. The others are not recorded, and cost nothing."},
 	{0},
 };
 

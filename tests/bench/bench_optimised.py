@@ -9,15 +9,20 @@ from measure import Cost
 from optimised import hook_flags
 
 DUKTAPE = ["optimised-duktape.c", "/usr/share/duktape/duktape.c", "-lm"]
-# Each has its sources, its compilers, its rounds, and a function that runs now and then.
-PROGRAMS = {"Duktape": (DUKTAPE, "gcc", "clang", 200, "duk_bi_json_parse_helper"),
-            "nlohmann/json": (["optimised-json.cc"], "g++", "clang++", 300, "*::basic_json::dump")}
+# Each has its sources, its compilers, its rounds, and what to select with XRay: a function that
+# runs now and then by itself, and one that runs once with all beneath it.
+PROGRAMS = {
+    "Duktape": (DUKTAPE, "gcc", "clang", 200,
+                [["duk_bi_json_parse_helper", "--max-depth", "1"], ["duk_create_heap"]]),
+    "nlohmann/json": (["optimised-json.cc"], "g++", "clang++", 300,
+                      [["*::basic_json::dump", "--max-depth", "1"]]),
+}
 
 
 class Program:
     def __init__(self, bench, name):
         self.bench, self.name = bench, name
-        self.sources, self.gcc, self.clang, rounds, self.rare = PROGRAMS[name]
+        self.sources, self.gcc, self.clang, rounds, self.selections = PROGRAMS[name]
         self.rounds = bench.size(rounds)
         self.trace = bench.directory / "trace"
         self.record = [COMMAND, "record", "-o", self.trace]
@@ -50,14 +55,14 @@ class Program:
         self.bench.row(f"{self.name}, {what}", cost, " ".join(["uftrace", *theirs]), peer,
                        f"{cost.cpu_s / peer.cpu_s:.2f} of what uftrace adds")
 
-    def one_xray_function(self):
+    def one_xray_function(self, selection):
         work = [self.built("xray"), 25 * self.rounds]
         cost, alone = self.bench.side_by_side(
-            lambda: self.bench.measure(*self.record, "--overwrite", "--functions", self.rare, *work,
-                                       repeats=1),
+            lambda: self.bench.measure(*self.record, "--overwrite", "--functions", *selection,
+                                       *work, repeats=1),
             lambda: self.bench.measure(*work, repeats=1))
-        self.bench.row(f"{self.name}, XRay with one function", cost, "untraced", alone,
-                       f"{100 * (cost.cpu_s / alone.cpu_s - 1):+.1f}%")
+        self.bench.row(f"{self.name}, XRay with --functions {' '.join(selection)}", cost,
+                       "untraced", alone, f"{100 * (cost.cpu_s / alone.cpu_s - 1):+.1f}%")
 
     def slowdown(self, kind, options, share):
         """A recorder's start is left out: this is the cost of more rounds."""
@@ -74,7 +79,8 @@ def main(bench):
     for program in programs:
         program.beside_uftrace("gcc's calls")
         program.beside_uftrace("every function's arguments", ["--arguments", "*"], ["-a"])
-        program.one_xray_function()
+        for selection in program.selections:
+            program.one_xray_function(selection)
     for kind, options, share in [
             ("plain", ["--sample"], 15), ("calls", [], 1), ("xray", [], 1),
             ("instrumented", ["--hooks", "direct"], 0.15), ("instrumented", [], 0.02),

@@ -100,18 +100,55 @@ def test_without_record_a_program_runs_as_usual_and_writes_nothing(flow, tmp_pat
 @COMPILERS
 @pytest.mark.parametrize("options", [
     ["--exclude", "hop", "--hide", "maybe_*"], ["--max-depth", "2"], ["--min-duration", "100s"],
-    ["--functions", "exceptions", "--hide", "guarded", "--patch", "*"],
-], ids=lambda options: options[0])
+    ["--functions", "exceptions", "--hide", "guarded"],
+    ["--functions", "tail_calls", "--hide", "tail_calls", "--max-depth", "1"],
+], ids=" ".join)
 def test_selection_gives_the_calls_that_converting_does(flow, tmp_path, compiler, options):
-    scenario = "exceptions" if "--patch" in options else "tail_calls"
-    when_converting = options[:4] if "--patch" in options else options
-    expected = shown(record(tmp_path, flow(compiler), scenario), *when_converting)
+    scenario = "exceptions" if "exceptions" in options else "tail_calls"
+    expected = shown(record(tmp_path, flow(compiler), scenario), *options)
     assert shown(record(tmp_path, *options, flow(compiler), scenario)) == expected
 
 
+@pytest.mark.parametrize("scenario", ["jumps", "coroutines", "signals", "libraries"])
+def test_xray_records_all_beneath_a_selected_function(flow, tmp_path, scenario):
+    program = [flow("clang++"), scenario, flow("clang++", "-shared", "-fPIC")]
+    options = ["--functions", scenario, "--functions", "task"]
+    expected = shown(record(tmp_path, *program), *options)
+    assert "(" in expected[0] and shown(record(tmp_path, *options, *program)) == expected
+
+
+@pytest.fixture(scope="module", params=["-O2", "-Os"])
+def switched(request, tmp_path_factory):
+    return build_optimised(tmp_path_factory.mktemp("switched") / "switched", "clang",
+                           "optimised-switched.c", request.param)
+
+
+@pytest.mark.parametrize("options, states", [
+    ([], "off on off on off on off"),
+    (["--max-depth", "1"], "off off off off off off off"),
+    (["--patch", "*"], "on on on on on on on"),
+], ids=["beneath", "alone", "always"])
+def test_xray_patches_the_others_only_while_a_selected_call_needs_them(switched, tmp_path, options,
+                                                                       states):
+    recording = record(tmp_path, "--functions", "selected", *options, switched, "look")
+    assert recording.output.split() == states.split()
+
+
+def test_xray_loses_no_call_while_other_threads_turn_the_sleds_off(switched, tmp_path):
+    recording = record(tmp_path, "--functions", "selected", switched, "race")
+    assert shown(recording) == 3 * [" ".join(100 * ["selected(maybe[tail call] leaf)"])]
+
+
+def test_xray_says_so_if_the_program_forbids_patching_later(switched, tmp_path):
+    recording = record(tmp_path, "--functions", "selected", switched, "forbid")
+    assert shown(recording) == ["selected"]
+    assert "Incomplete: the XRay sleds of switched" in command("text", recording.path).stdout
+
+
 def test_xray_patches_only_what_is_named_and_says_so(flow, tmp_path):
-    recording = record(tmp_path, "--functions", "tail_calls", flow("clang++"), "tail_calls")
-    assert shown(recording) == ["tail_calls"] and "--patch '*'" in recording.notes
+    recording = record(tmp_path, "--functions", "tail_calls", "--patch", "leaf", flow("clang++"),
+                       "tail_calls")
+    assert shown(recording) == ["tail_calls(leaf leaf)"]
     assert "not all that they call" in command("text", recording.path).stdout
     recording = record(tmp_path, "--patch", "main", "--patch", "leaf", flow("clang++"),
                        "tail_calls")

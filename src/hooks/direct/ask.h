@@ -55,11 +55,9 @@ static inline bool st_has_role(uint32_t roles, StRole role)
 	return roles >> role & 1;
 }
 
-/* Whether XRay's sleds are patched only in the functions that the user has named. */
-static inline bool st_answer_patches_few(const StAnswer *answer)
+static inline bool st_answer_has_glob(const StAnswer *answer, StRole role)
 {
-	uint32_t choosing = 1 << ST_ROLE_ROOT | 1 << ST_ROLE_PATCHED;
-	return answer && answer->given_roles & choosing && !(answer->unlisted.roles & choosing);
+	return answer && st_has_role(answer->given_roles, role);
 }
 
 /* The rest is shared with `record`. */

@@ -47,6 +47,8 @@ void st_calls_copy(StCalls *calls, const StCalls *original)
 	for (size_t i = 0; i <= depth; i++) {
 		calls->bottom[i] = original->bottom[i];
 		calls->bottom[i].entry_end = NULL;
+		if (calls != original)
+			calls->bottom[i].flags &= ~ST_FRAME_HOLDS_SWITCH;
 	}
 	calls->listed_by = NULL;
 	st_calls_move(calls, calls->bottom + depth);
@@ -160,11 +162,27 @@ static uint8_t *write_exit(StLane *lane, StEnd end, const StValues *values, uint
 	return st_ctf_begin(stream, ST_CTF_EXIT, time, 0);
 }
 
+static void turn_switch(StLane *lane, StHookFrame *frame)
+{
+	lane->idle_calls = 0;
+	if (st_calls_needs_switch(frame)) {
+		st_switch_hold();
+		frame->flags |= ST_FRAME_HOLDS_SWITCH;
+	} else {
+		st_switch_turn_off();
+	}
+}
+
 static void push(StLane *lane, const StHookCall *call, uintptr_t address, unsigned verdict,
 		 StEnd begin, const StValues *values, uint64_t time)
 {
 	StCalls *calls = lane->calls;
 	StHookFrame *frame = st_calls_prepare(calls->top, call, address, verdict);
+	if (!st_calls_pass_switch(lane, frame)) {
+		turn_switch(lane, frame);
+		/* That was no part of this call, unless it ends here too. */
+		time = begin ? time : st_ctf_now(&st_process.trace);
+	}
 	frame->start = time;
 	frame->entry_end = NULL;
 	uint8_t *end =
@@ -187,7 +205,7 @@ static void pull_trigger(StLane *lane, uint64_t time)
 	ST_CTF_PUT(&lane->stream, ST_CTF_MARK, time, {.text = "trigger"}, {lane->calls->id});
 }
 
-static void pop(StLane *lane, StEnd how, const StValues *values, uint64_t time)
+static void end_top(StLane *lane, StEnd how, const StValues *values, uint64_t time)
 {
 	StCalls *calls = lane->calls;
 	StHookFrame *top = calls->top;
@@ -206,6 +224,14 @@ static void pop(StLane *lane, StEnd how, const StValues *values, uint64_t time)
 	/* Every open call is now too long to be taken back. */
 	if (st_process.min_ticks && time - top->start >= st_process.min_ticks)
 		st_ctf_stream_look_ahead(&lane->stream);
+}
+
+static void pop(StLane *lane, StEnd how, const StValues *values, uint64_t time)
+{
+	bool holds_switch = lane->calls->top->flags & ST_FRAME_HOLDS_SWITCH;
+	end_top(lane, how, values, time);
+	if (holds_switch)
+		st_switch_release();
 }
 
 static void unwind(StLane *lane, const StHookFrame *survivor, uint64_t time)

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "hooks/direct/functions.h"
+#include "hooks/direct/switch.h"
 #include "hooks/direct/values.h"
 #include "hooks/frames.h"
 
@@ -18,6 +19,7 @@
 #define ST_FRAME_KEPT 0x100
 /* A reader may not know of this call, so its exit names it. */
 #define ST_FRAME_UNLISTED 0x200
+#define ST_FRAME_HOLDS_SWITCH 0x400
 
 typedef struct {
 	uintptr_t function;
@@ -57,6 +59,7 @@ typedef struct StLane {
 	StCalls *home;	   /* ... and of one on the thread's own stack; NULL in a nested lane. */
 	StCalls own;	   /* Of the handlers in a nested lane, or of a guest. */
 	int32_t guest_tid;
+	uint32_t idle_calls; /* As switch.h counts them. */
 	struct StLane *nested, *next;
 } StLane;
 
@@ -105,6 +108,28 @@ static inline StHookFrame *st_calls_prepare(StHookFrame *top, const StHookCall *
 	frame->flags = flags;
 	frame->depth = depth;
 	return frame;
+}
+
+/* Whether the selection begins at this frame, and may keep calls beneath it. */
+static inline bool st_calls_needs_switch(const StHookFrame *frame)
+{
+	return !(frame[-1].flags & ST_IS_ROOT) &&
+	       (frame->flags & ST_FRAME_INHERITED) == ST_IS_ROOT &&
+	       frame->depth < st_process.settings.max_depth;
+}
+
+/* For a prepared frame: returns false if the switch must be turned first, on or off. */
+static inline bool st_calls_pass_switch(StLane *lane, StHookFrame *frame)
+{
+	if (__builtin_expect(!st_switch.turn, 1) || frame[-1].flags & ST_IS_ROOT)
+		return true;
+	if (!st_calls_needs_switch(frame))
+		return ++lane->idle_calls < st_switch.patience;
+	if (!st_switch_try_hold())
+		return false;
+	frame->flags |= ST_FRAME_HOLDS_SWITCH;
+	lane->idle_calls = 0;
+	return true;
 }
 
 /* Changes the top with no event. */

@@ -54,7 +54,7 @@ static void ask(Binary *binary)
 	if (!(binary->answer = st_ask(&st_process.trace, binary->path)))
 		ST_FACT(ST_CTF_INCOMPLETE,
 			{.text = "the selection by name was not applied to some binaries"});
-	else if (binary->answer->given_roles & ST_HAS_VALUES)
+	else if (st_answer_has_glob(binary->answer, ST_ROLE_ARGUMENTS))
 		st_process.has_values = true;
 }
 

@@ -65,6 +65,8 @@ ST_ALWAYS_INLINE bool st_fast_push(StLane *lane, const StHookCall *call, uintptr
 		return false;
 	StHookFrame *frame = st_calls_prepare(top, call, address, verdict);
 	if (!(frame->flags & ST_FRAME_KEPT)) {
+		if (!st_calls_pass_switch(lane, frame))
+			return false;
 		st_calls_move(calls, frame);
 		return true;
 	}
@@ -74,7 +76,7 @@ ST_ALWAYS_INLINE bool st_fast_push(StLane *lane, const StHookCall *call, uintptr
 		return false;
 	uint64_t time = st_fast_now();
 	uint8_t *end = st_fast_begin(lane, ST_CTF_ENTRY, plan, time, ST_ENTRY_BYTES);
-	if (!end)
+	if (!end || !st_calls_pass_switch(lane, frame))
 		return false;
 	end = st_ctf_add(st_ctf_add(end, call->function, 6), site, 6);
 	if (plan)
@@ -146,6 +148,8 @@ ST_ALWAYS_INLINE bool st_try_leave(const StHookCall *call, uintptr_t address, St
 	const StHookFrame *top = st_thread.calls.top;
 	bool ends_top = (!call->function || top->function == call->function) &&
 			(address ? top->address == address : top->sp == call->sp);
-	return st_fast_give_back(lane,
-				 __builtin_expect(ends_top, 1) && st_fast_pop(lane, how, values));
+	bool has_ended = __builtin_expect(ends_top, 1) && st_fast_pop(lane, how, values);
+	if (has_ended && ST_UNLIKELY(top->flags & ST_FRAME_HOLDS_SWITCH))
+		st_switch_release();
+	return st_fast_give_back(lane, has_ended);
 }

@@ -68,9 +68,15 @@ ST_EXPORT int dlclose(void *library)
 {
 	if (!st_process_know())
 		return real_dlclose()(library);
+	/* The switch must not write to code while it is being unmapped. */
+	bool has_switch = st_switch.turn;
+	if (has_switch)
+		st_switch_hold();
 	st_functions_begin_unload();
 	int result = real_dlclose()(library);
 	st_functions_end_unload();
+	if (has_switch)
+		st_switch_release();
 	return result;
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

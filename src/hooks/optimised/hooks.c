@@ -9,8 +9,7 @@
 #define PUSH_R10 0x5241
 #define POP_R10 0x5a41
 #define REP_RET 0xc3f3
-/* A call through memory, and the direct call of the same length that the linker makes of it. */
-#define INDIRECT_CALL 0x15ff
+/* The direct call of the same length that the linker makes of a call through memory. */
 #define RELAXED_CALL 0xe867
 
 ST_ALWAYS_INLINE uint32_t read_code(const uint8_t *code, size_t bytes)
@@ -35,7 +34,7 @@ ST_ALWAYS_INLINE const uintptr_t *find_start(const StHookRegisters *registers, u
 		return registers->stack;
 	}
 	uint32_t call = read_code(code - 6, 2);
-	code -= call == INDIRECT_CALL || call == RELAXED_CALL ? 6 : 5;
+	code -= call == ST_X86_INDIRECT_CALL || call == RELAXED_CALL ? 6 : 5;
 	if (read_code(code - 4, 4) == ENDBR64)
 		code -= 4;
 	bool is_nested =

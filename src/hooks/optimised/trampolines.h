@@ -14,6 +14,7 @@
 #include "hooks/direct/plan.h"
 
 #define ST_X86_RET 0xc3
+#define ST_X86_INDIRECT_CALL 0x15ff
 /*
  * The call in a patched sled is followed by these four bytes, which begin a `nop` that no compiler
  * writes. Its fifth says how far before it the function starts.

@@ -11,6 +11,8 @@
 #define PAGE_BYTES 4096
 #define SECTION_NAME "xray_instr_map"
 #define SLED_BYTES 11
+#define SHORT_JUMP 0xeb
+#define NOT_ALLOWED "the system does not let the program change its code"
 /* Since clang 11. Before it, the addresses were absolute. */
 #define SLED_VERSION 2
 
@@ -62,6 +64,11 @@ static const Elf64_Phdr *find_segment(const struct dl_phdr_info *binary, const v
 	return NULL;
 }
 
+bool st_xray_is_patched(const StSleds *sleds)
+{
+	return sleds->rows[0].trampoline;
+}
+
 StSleds st_xray_find(const struct dl_phdr_info *binary, const char *path)
 {
 	ST_DESCRIPTOR descriptor = st_system_open(AT_FDCWD, path, O_RDONLY);
@@ -79,7 +86,7 @@ StSleds st_xray_find(const struct dl_phdr_info *binary, const char *path)
 	st_system_unmap(file, status.st_size);
 	bool is_fresh = sleds.count &&
 			find_segment(binary, sleds.rows, sleds.count * sizeof(Sled)) &&
-			!sleds.rows[0].trampoline;
+			!st_xray_is_patched(&sleds);
 	return is_fresh ? sleds : (StSleds){0};
 }
 
@@ -110,8 +117,7 @@ static uint8_t *put_call(uint8_t *code, const Sled *holder)
 	enum { CALL_BYTES = 6 };
 	int32_t distance =
 		(const uint8_t *)holder + offsetof(Sled, trampoline) - (code + CALL_BYTES);
-	code[0] = 0xff;
-	code[1] = 0x15;
+	memcpy(code, &(uint16_t){ST_X86_INDIRECT_CALL}, 2);
 	memcpy(code + 2, &distance, sizeof(distance));
 	return code + CALL_BYTES;
 }
@@ -130,31 +136,31 @@ static bool patch_conditional_jump(uint8_t *code, const Sled *holder)
 	code[0] = 0x70 | ((jump[is_long] & 0xf) ^ 1);
 	code[1] = SLED_BYTES + (is_long ? 4 : 0);
 	memcpy(put_call(code + 2, holder), nop3, sizeof(nop3));
-	jump[0] = is_long ? 0x90 : 0xeb;
+	jump[0] = is_long ? 0x90 : SHORT_JUMP;
 	if (is_long)
 		jump[1] = 0xe9;
 	return true;
 }
 
-/* Returns false if the code is not the sled that the row promises. */
-static bool patch(const StSleds *sleds, const Sled *sled, uint8_t *code, uintptr_t function)
+/* Returns the call, or NULL if the code is not the sled that the row promises. */
+static uint8_t *patch(const StSleds *sleds, const Sled *sled, uint8_t *code, uintptr_t function)
 {
-	static const uint8_t skip[] = {0xeb, SLED_BYTES - 2};
+	static const uint8_t skip[] = {SHORT_JUMP, SLED_BYTES - 2};
 	if (sled->kind == SLED_RETURN) {
 		if (*code != ST_X86_RET)
-			return false;
+			return NULL;
 		*put_call(code, &sleds->rows[1]) = ST_X86_RET;
-		return true;
+		return code;
 	}
 	if (memcmp(code, skip, sizeof(skip)) != 0)
-		return false;
+		return NULL;
 	bool is_tail_jump = sled->kind == SLED_TAIL_JUMP;
 	if (is_tail_jump && patch_conditional_jump(code, &sleds->rows[1]))
-		return true;
+		return code + 2;
 	uint8_t *nop = put_call(code, &sleds->rows[is_tail_jump]);
 	memcpy(nop, &(uint32_t){ST_SLED_NOP}, sizeof(uint32_t));
 	nop[sizeof(uint32_t)] = (uintptr_t)nop - function;
-	return true;
+	return code;
 }
 
 static bool set_trampolines(const struct dl_phdr_info *binary, const StSleds *sleds)
@@ -169,44 +175,72 @@ static bool set_trampolines(const struct dl_phdr_info *binary, const StSleds *sl
 	return protect(segment, sleds->rows, size_bytes, 0);
 }
 
-static bool is_chosen(const StAnswer *answer, uint64_t function)
+/* These decide about other calls than their own. */
+static bool is_always_needed(uint32_t roles)
 {
-	uint32_t roles = st_answer_find(answer, function)->roles;
-	/* These decide about other calls than their own. */
-	if (roles & (1 << ST_ROLE_ROOT | 1 << ST_ROLE_EXCLUDED | 1 << ST_ROLE_TRIGGER))
-		return true;
-	return !st_has_role(roles, ST_ROLE_HIDDEN) &&
-	       (st_has_role(roles, ST_ROLE_PATCHED) || !st_answer_patches_few(answer));
+	return roles & (1 << ST_ROLE_ROOT | 1 << ST_ROLE_EXCLUDED | 1 << ST_ROLE_TRIGGER);
+}
+
+static bool is_chosen(const StAnswer *answer, uint32_t roles)
+{
+	return is_always_needed(roles) || (!st_has_role(roles, ST_ROLE_HIDDEN) &&
+					   (st_has_role(roles, ST_ROLE_PATCHED) ||
+					    !st_answer_has_glob(answer, ST_ROLE_PATCHED)));
+}
+
+/* A call that is off is a return again, or a jump to the sled's end. */
+static StSledSwitch make_switch(const Sled *sled, const uint8_t *code, uint8_t *call)
+{
+	uint8_t distance = code + SLED_BYTES - (call + 2);
+	return (StSledSwitch){(uint16_t *)call,
+			      sled->kind == SLED_RETURN ? ST_X86_RET : SHORT_JUMP | distance << 8};
 }
 
 static bool patch_chosen(const struct dl_phdr_info *binary, const StSleds *sleds,
-			 const StAnswer *answer)
+			 const StAnswer *answer, StSledSwitches *switches)
 {
 	bool ok = true;
 	for (const Sled *sled = sleds->rows; sled < sleds->rows + sleds->count; sled++) {
 		uint8_t *code = (uint8_t *)sled + sled->code;
 		uintptr_t function = (uintptr_t)sled + offsetof(Sled, function) + sled->function;
-		if (sled->kind > SLED_ENTRY_WITH_ARGUMENT ||
-		    !is_chosen(answer, function - binary->dlpi_addr))
+		uint32_t roles = st_answer_find(answer, function - binary->dlpi_addr)->roles;
+		if (sled->kind > SLED_ENTRY_WITH_ARGUMENT || !is_chosen(answer, roles))
 			continue;
 		const Elf64_Phdr *segment = find_segment(binary, code, SLED_BYTES);
-		ok &= segment && segment->p_flags & PF_X &&
-		      (sleds->count > 1 || sled->kind == SLED_ENTRY) &&
-		      patch(sleds, sled, code, function);
+		bool is_sound = segment && segment->p_flags & PF_X &&
+				(sleds->count > 1 || sled->kind == SLED_ENTRY);
+		uint8_t *call = is_sound ? patch(sleds, sled, code, function) : NULL;
+		ok &= call != NULL;
+		/* clang aligns every sled, so that no CPU sees half of a store to it. */
+		if (call && switches && !is_always_needed(roles) && (uintptr_t)call % 2 == 0)
+			switches->rows[switches->count++] = make_switch(sled, code, call);
 	}
 	return ok;
 }
 
 const char *st_xray_patch(const struct dl_phdr_info *binary, const StSleds *sleds,
-			  const StAnswer *answer)
+			  const StAnswer *answer, StSledSwitches *switches)
 {
 	if (sleds->rows[0].version != SLED_VERSION)
 		return "their table has an unknown version";
 	const char *problem = NULL;
 	if (!set_trampolines(binary, sleds) || !protect_code(binary, PROT_WRITE))
-		problem = "the system does not let the program change its code";
-	else if (!patch_chosen(binary, sleds, answer))
+		problem = NOT_ALLOWED;
+	else if (!patch_chosen(binary, sleds, answer, switches))
 		problem = "some have an unknown form, or another tracer has patched them";
 	protect_code(binary, 0);
 	return problem;
+}
+
+/* To take the right to write away, the kernel interrupts the other CPUs, which then fetch anew. */
+const char *st_xray_turn(const struct dl_phdr_info *binary, const StSledSwitches *switches,
+			 bool is_on)
+{
+	bool is_writable = protect_code(binary, PROT_WRITE);
+	for (size_t i = 0; i < switches->count && is_writable; i++)
+		__atomic_store_n(switches->rows[i].call,
+				 is_on ? ST_X86_INDIRECT_CALL : switches->rows[i].off,
+				 __ATOMIC_RELAXED);
+	protect_code(binary, 0);
+	return is_writable ? NULL : NOT_ALLOWED;
 }
