@@ -272,6 +272,9 @@ static void put_thread_news(StFeed *feed, const StRecord *record)
 		st_world_name_thread(thread, record->name);
 	} else if (thread) {
 		st_loss_release_thread(thread);
+		/* The exits of the calls that are still open may have been lost. */
+		if (thread->depth && feed->info.is_ring_buffer && !feed->info.is_companion)
+			st_loss_check(thread, feed, feed->last_ns);
 		st_waits_forget(thread, feed->last_ns);
 		end_thread(thread, record->time_ns);
 	}

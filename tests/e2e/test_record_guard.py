@@ -1,5 +1,6 @@
 """Recording with LTTng must not change what the program does."""
 
+import json
 import os
 
 import pytest
@@ -40,7 +41,20 @@ def test_a_raw_clone_ends_with_its_status(cli, program):
 
 
 def test_a_process_ends_after_its_main_thread_has_left(cli, program):
-    assert sorted(record(cli, program, "pthread_exit")) == ["main[cut]", "outlive"]
+    assert sorted(record(cli, program, "pthread_exit")) == ["main[unwound]", "outlive"]
+
+
+@pytest.mark.parametrize("hooks, how, calls", [
+    ("fast", "thread_exit", "leave_early[unwound]"),
+    ("exact", "cancel", "leave_early[unwound]"),
+    ("verbose", "thrd_exit", "leave_early_in_c11[unwound](leave_early[unwound])"),
+])
+def test_the_calls_of_a_thread_that_has_ended_do_not_look_hung(cli, program, hooks, how, calls):
+    assert sorted(record(cli, "--hooks", hooks, program, "end_thread", how)) == [
+        calls, "main(end_thread)"]
+    rows = json.loads(cli("report", "trace", "--format", "json").stdout)["functions"]
+    total_ns, = (row["total"] for row in rows if row["name"] == "leave_early")
+    cli("report", "trace", "--budgets", f"function=leave_early,total={total_ns}ns")
 
 
 @pytest.mark.parametrize("how", ["close_range", "closefrom", "syscall", "dup2"])

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <threads.h>
 #include <unistd.h>
 
 #define N_FILES 40
@@ -74,6 +75,33 @@ static void *outlive(void *main_thread)
 	return NULL;
 }
 
+static void *leave_early(void *how)
+{
+	if (!strcmp(how, "thread_exit"))
+		pthread_exit(NULL);
+	if (!strcmp(how, "thrd_exit"))
+		thrd_exit(0);
+	for (;;)
+		pause();
+}
+
+static int leave_early_in_c11(void *how)
+{
+	return leave_early(how) != NULL;
+}
+
+static void end_thread(char *how)
+{
+	pthread_t thread;
+	if (!strcmp(how, "thrd_exit"))
+		thrd_create(&thread, leave_early_in_c11, how);
+	else
+		pthread_create(&thread, NULL, leave_early, how);
+	if (!strcmp(how, "cancel"))
+		pthread_cancel(thread);
+	pthread_join(thread, NULL);
+}
+
 int main(int argc, char **argv)
 {
 	const char *what = argc > 1 ? argv[1] : "";
@@ -85,6 +113,8 @@ int main(int argc, char **argv)
 	} else if (!strcmp(what, "pthread_exit")) {
 		pthread_create(&(pthread_t){0}, NULL, outlive, (void *)pthread_self());
 		pthread_exit(NULL);
+	} else if (!strcmp(what, "end_thread")) {
+		end_thread(argv[2]);
 	} else if (!strcmp(what, "rename")) {
 		pthread_setname_np(pthread_self(), argv[2]);
 		leaf();

@@ -14,6 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "hooks/guard/thread-end.h"
 #include "hooks/real.h"
 
 #define POLL_US 10000
@@ -97,6 +98,7 @@ ST_EXPORT void pthread_exit(void *value)
 		pthread_create(&(pthread_t){0}, NULL, exit_after_others, NULL);
 		pthread_sigmask(SIG_SETMASK, &mask, NULL);
 	}
+	st_guard_watch_thread();
 	real_pthread_exit()(value);
 	abort();
 }

@@ -22,6 +22,7 @@
 /* The daemon's own directory is the draft, whatever that is named and whoever may search there. */
 #define OUTPUT_URL "--set-url=file:///proc/self/cwd"
 #define MAP_EVENTS "lttng_ust_statedump:*,lttng_ust_lib:*"
+#define GUARD_EVENTS "bt2_stacktrace_guard:*"
 #define MAP_BUFFER_BYTES (4 * MIB)
 
 static const StParamSpec params[] = {
@@ -253,8 +254,10 @@ static char *list_events(const StActiveRecorder *recorder, bool with_maps)
 {
 	const StCapture *capture = recorder->capture;
 	g_autoptr(GPtrArray) events = g_ptr_array_new();
-	if (recorder->leads)
+	if (recorder->leads) {
 		g_ptr_array_add(events, (char *)chosen_hooks(recorder)->events);
+		g_ptr_array_add(events, GUARD_EVENTS);
+	}
 	if (with_maps)
 		g_ptr_array_add(events, MAP_EVENTS);
 	for (const char *const *name = st_params_strings(capture->params, "events"); *name;

@@ -105,6 +105,7 @@ static const Row program_events[] = {
 	{"bt2_stacktrace:*entry", ST_LTTNG_ENTRY, function},
 	{"bt2_stacktrace:*exit", ST_LTTNG_EXIT, function},
 	{"bt2_stacktrace:jump", ST_LTTNG_JUMP, function},
+	{"bt2_stacktrace_guard:thread_exit", ST_LTTNG_THREAD_EXIT},
 	{"lttng_ust_statedump:start", ST_LTTNG_DUMP_START},
 	{"lttng_ust_statedump:end", ST_LTTNG_DUMP_END},
 	{"lttng_ust_statedump:procname", ST_LTTNG_PROCESS_NAME, procname},

@@ -240,6 +240,11 @@ G_GNUC_NO_INLINE static void interpret_other(const StLttngClass *class, StBatch 
 		st_lttng_put_mark(class, event->tid, collector);
 	} else if (class->role == ST_LTTNG_JUMP) {
 		put_call(class, ST_RECORD_JUMP, batch);
+	} else if (class->role == ST_LTTNG_THREAD_EXIT) {
+		/* Without ids, it would end the calls of all threads. */
+		if (event->tid != ST_ID_ANY)
+			st_record_put(collector,
+				      &(StRecord){ST_LTTNG_RECORD(ST_RECORD_THREAD_EXIT, event)});
 	} else {
 		follow_name(class, collector);
 		st_lttng_locks_put(meaning->locks, class, collector);

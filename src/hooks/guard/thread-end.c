@@ -1,0 +1,93 @@
+/*
+ * A thread that is cancelled, or calls pthread_exit(), leaves its calls without their exits. Unless
+ * the trace says that the thread has ended, those calls look like ones that hang.
+ */
+#include "hooks/guard/thread-end.h"
+
+#define LTTNG_UST_TRACEPOINT_CREATE_PROBES
+#define LTTNG_UST_TRACEPOINT_DEFINE
+#include "hooks/guard/provider.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <threads.h>
+
+#include "hooks/real.h"
+
+#define MAX_STARTING_THREADS 1024
+
+ST_REAL(pthread_create)
+ST_REAL(thrd_exit)
+
+/* What a new thread is to run. It is not allocated, as the program's malloc() may be recorded. */
+typedef struct {
+	atomic_bool is_taken;
+	void *(*function)(void *);
+	void *argument;
+} Start;
+
+static Start starts[MAX_STARTING_THREADS];
+static pthread_key_t key;
+static atomic_bool has_key;
+
+static void record_end(void *unused __attribute__((unused)))
+{
+	lttng_ust_tracepoint(bt2_stacktrace_guard, thread_exit);
+}
+
+static void make_key(void)
+{
+	has_key = !pthread_key_create(&key, record_end);
+}
+
+void st_guard_watch_thread(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, make_key);
+	if (has_key)
+		pthread_setspecific(key, &key);
+}
+
+/* It ends in a tail call, so that the thread's stack has no frame of ours. */
+static void *start_thread(void *data)
+{
+	Start *start = data;
+	void *(*function)(void *) = start->function;
+	void *argument = start->argument;
+	start->is_taken = false;
+	st_guard_watch_thread();
+	return function(argument);
+}
+
+static Start *take_start(void)
+{
+	for (Start *start = starts; start < starts + MAX_STARTING_THREADS; start++)
+		if (!atomic_exchange(&start->is_taken, true))
+			return start;
+	return NULL;
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+ST_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+				   void *(*function)(void *), void *argument)
+{
+	Start *start = take_start();
+	if (!start)
+		return real_pthread_create()(thread, attributes, function, argument);
+	start->function = function;
+	start->argument = argument;
+	int failure = real_pthread_create()(thread, attributes, start_thread, start);
+	if (failure)
+		start->is_taken = false;
+	return failure;
+}
+
+/* C11's threads pass through neither pthread_create() nor pthread_exit(). */
+ST_EXPORT void thrd_exit(int result)
+{
+	st_guard_watch_thread();
+	real_thrd_exit()(result);
+	__builtin_unreachable();
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
