@@ -50,11 +50,39 @@ static void judge_feed(StRun *run, const StFeed *feed, bool has_ended)
 	st_run_add_sentence(&run->incomplete, sentence);
 }
 
+/* Whether a buffer that has a feed for each CPU lacks one below this feed's. */
+static bool follows_hole(const StFeed *feed)
+{
+	return feed->info.has_every_cpu && feed->cpu >= feed->siblings->len;
+}
+
+static bool lacks_streams(const GPtrArray *feeds)
+{
+	g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL); /* By owner. */
+	for (size_t i = 0; i < feeds->len; i++) {
+		void *owner = (void *)((const StFeed *)feeds->pdata[i])->info.owner;
+		size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, owner));
+		g_hash_table_insert(counts, owner, GSIZE_TO_POINTER(count + 1));
+	}
+	for (size_t i = 0; i < feeds->len; i++) {
+		const StFeed *feed = feeds->pdata[i];
+		size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, feed->info.owner));
+		if (count < feed->info.n_streams || follows_hole(feed))
+			return true;
+	}
+	return false;
+}
+
 void st_incomplete_finish(StEngine *engine, bool has_ended)
 {
 	StRun *run = engine->run;
 	for (size_t i = 0; i < engine->feeds->len; i++)
 		judge_feed(run, engine->feeds->pdata[i], has_ended);
+	/* A muxer begins all its streams before the first event, so `end` hides none. */
+	if (!run->interrupted && lacks_streams(engine->feeds))
+		st_run_add_sentence(&run->incomplete,
+				    "a CPU's stream file is missing or empty, and with it all that "
+				    "ran on that CPU");
 	/* Where packets are lost, no thread may have had a record on both sides. */
 	if (engine->tally.lost_packets)
 		st_run_add_sentence(&run->incomplete, "whole packets of events were lost");

@@ -33,6 +33,8 @@ typedef struct {
 	bool is_ring_buffer; /* Records may be lost before its first packet, and after its last. */
 	/* It has a packet open from the start of tracing to the end, with records or without. */
 	bool is_always_open;
+	bool has_every_cpu; /* Its buffer has a feed for each CPU from 0 on, used or not. */
+	size_t n_streams;   /* How many feeds its `owner` is known to have had; 0 is unknown. */
 	/*
 	 * Set where a compiler's hooks made the entries, and the tracer knows nothing of jumps or
 	 * names. The engine then finds the jumps itself, and looks ahead for binaries.

@@ -67,6 +67,57 @@ def test_a_stream_cut_at_a_packets_end(copy, n_packets):
     assert_fails_unless_allowed(trace, "ends early")
 
 
+def list_streams(trace):
+    streams = sorted(trace.glob("*_*"), key=lambda path: int(path.name.rpartition("_")[2]))
+    if len(streams) < 2:
+        pytest.skip("needs two CPUs")
+    return streams
+
+
+def lacks_stream(trace, *options):
+    """By the command, whose gate must agree."""
+    result = command("report", trace, "--format", "json", *options, "--budgets",
+                     "function=leaf,max=1000s", check=False)
+    lacks = "stream file is missing or empty" in " ".join(strict_json(result.stdout)["incomplete"])
+    assert lacks == bool(result.returncode)
+    return lacks
+
+
+@pytest.fixture(scope="module")
+def on_each_cpu(flood):
+    """A command that makes calls on the first and the last CPU that it may use."""
+    cpus = os.sched_getaffinity(0)
+    return ["sh", "-c", f"for cpu in {min(cpus)} {max(cpus)}; do taskset -c $cpu {flood} 1 9; done"]
+
+
+def test_a_stream_file_that_is_gone_from_a_trace_made_by_hand(lttng, on_each_cpu, tmp_path):
+    trace = shutil.copytree(ctf_directory(lttng.record(*on_each_cpu)), tmp_path / "t")
+    first, *_, last = list_streams(trace)
+    assert not lacks_stream(trace)
+
+    saved = last.rename(tmp_path / "saved")
+    assert lacks_stream(trace), "its index is left"
+    shutil.rmtree(trace / "index")
+    last.touch()
+    assert lacks_stream(trace), "it is empty"
+    saved.replace(last)
+    assert not lacks_stream(trace)
+    first.unlink()
+    assert lacks_stream(trace) and lacks_stream(trace, "--input-format", "ctf.fs")
+
+
+@pytest.mark.parametrize("options", [[], ["--flight-recorder"], ["--per-process"]])
+def test_record_keeps_the_number_of_its_streams(on_each_cpu, tmp_path, options):
+    trace = tmp_path / "t"
+    command("record", "--buffer-size", "1M", *options, "-o", trace, "--", *on_each_cpu)
+    readers = [[], ["--input-format", "ctf.fs"], ["--end", "1000s"]]
+    assert [lacks_stream(trace, *reader) for reader in readers] == [False] * 3
+    directory = max(trace.rglob("metadata")).parent
+    shutil.rmtree(directory / "index", ignore_errors=True)
+    list_streams(directory)[-1].unlink()
+    assert [lacks_stream(trace, *reader) for reader in readers] == [True] * 3
+
+
 @pytest.mark.parametrize("offset", [0, 2000])
 def test_a_damaged_packet(copy, offset):
     trace, stream = copy

@@ -162,6 +162,38 @@ static bool add_file(GPtrArray *streams, const StLttngMetadata *metadata, const 
 	return true;
 }
 
+/* Adds the NAME of each file that is called NAME`suffix`, where that is like CHANNEL_CPU. */
+static void add_stream_names(GHashTable *names, const char *directory, const char *suffix)
+{
+	g_autofree char *glob = g_strconcat("*_*", suffix, NULL);
+	g_autoptr(GPtrArray) paths = st_folder_list(directory, NULL);
+	for (size_t i = 0; paths && i < paths->len; i++) {
+		const char *name = st_text_basename(paths->pdata[i]);
+		size_t length = strlen(name) - strlen(suffix);
+		if (st_text_matches((const char *[]){glob, NULL}, name) &&
+		    g_ascii_isdigit(name[length - 1]) &&
+		    g_file_test(paths->pdata[i], G_FILE_TEST_IS_REGULAR))
+			g_hash_table_add(names, g_strndup(name, length));
+	}
+}
+
+/* The files that are empty, or of which only the index is left. */
+static size_t count_lost_files(const Group *group, const GPtrArray *streams)
+{
+	g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	for (size_t i = 0; i < group->directories->len; i++) {
+		g_autofree char *index = g_build_filename(group->directories->pdata[i], "index", NULL);
+		add_stream_names(names, group->directories->pdata[i], "");
+		add_stream_names(names, index, ".idx");
+	}
+	for (size_t i = 0; i < streams->len; i++) {
+		const GArray *files = ((const StLttngStream *)streams->pdata[i])->files;
+		for (size_t k = 0; k < files->len; k++)
+			g_hash_table_remove(names, st_text_basename(g_array_index(files, StLttngFile, k).path));
+	}
+	return g_hash_table_size(names);
+}
+
 static bool add_trace(StLttngRecording *recording, Group *group, GError **error)
 {
 	const StLttngMetadata *metadata = group->metadata;
@@ -177,8 +209,10 @@ static bool add_trace(StLttngRecording *recording, Group *group, GError **error)
 		}
 	}
 	g_ptr_array_sort(streams, compare_streams);
+	size_t n_lost = count_lost_files(group, streams);
 	for (size_t i = 0; i < streams->len; i++) {
 		StLttngStream *stream = streams->pdata[i];
+		stream->n_in_trace = streams->len + n_lost;
 		stream->index = recording->streams->len + i;
 		g_array_sort(stream->files, compare_files);
 	}

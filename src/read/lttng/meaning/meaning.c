@@ -95,6 +95,11 @@ StLttngTrace *st_lttng_add_trace(StLttngMeaning *meaning, const StLttngTraceFact
 	bool has_calls = facts->is_live || facts->has_event(facts->trace, "*_cyg_profile*:*") ||
 			 facts->has_event(facts->trace, "*stacktrace:*");
 	bool is_ring_buffer = *created && !facts->is_live;
+	int64_t minor = entry_number(facts, "tracer_minor", 0);
+	/* From 2.15, LTTng opens no packet before there is an event for it. */
+	bool is_always_open = entry_number(facts, "tracer_major", 0) == 2 && minor < 15;
+	/* A kernel has no stream for a CPU that is offline, and older tracers left idle ones empty. */
+	bool has_every_cpu = is_ring_buffer && is_always_open && minor >= 13 && !is_kernel;
 
 	StLttngTrace *trace = g_new(StLttngTrace, 1);
 	*trace = (StLttngTrace){meaning, *facts, .pid = entry_number(facts, "vpid", ST_ID_NONE)};
@@ -105,9 +110,10 @@ StLttngTrace *st_lttng_add_trace(StLttngMeaning *meaning, const StLttngTraceFact
 		.owner = trace,
 		.has_rival_channels = facts->n_channels > 1,
 		.is_ring_buffer = is_ring_buffer,
-		/* From 2.15, LTTng opens no packet before there is an event for it. */
-		.is_always_open = entry_number(facts, "tracer_major", 0) == 2 &&
-				  entry_number(facts, "tracer_minor", 0) < 15,
+		.is_always_open = is_always_open,
+		.has_every_cpu = has_every_cpu,
+		.n_streams = entry_number(facts, ST_LTTNG_ENV_STREAMS,
+					  has_every_cpu ? (int64_t)facts->n_stream_files : 0),
 		.advice = &advice,
 	};
 	if (is_kernel)

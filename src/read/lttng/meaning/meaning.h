@@ -13,6 +13,9 @@
 #include "model/feed.h"
 #include "model/schema.h"
 
+/* The entry that `record` adds to a trace's environment: how many streams it has. */
+#define ST_LTTNG_ENV_STREAMS "stacktrace_streams"
+
 /* The fields that matter. Each keeps its first value if the event's class lacks it. */
 typedef struct {
 	int64_t time_ns;
@@ -72,6 +75,7 @@ typedef struct {
 	unsigned ordinal; /* Tells apart traces that say nothing of where they come from. */
 	size_t n_channels;
 	bool is_live; /* Its first packets are merely the first that the viewer was sent. */
+	size_t n_stream_files; /* Empty ones too; 0 if the decoder does not see the files. */
 } StLttngTraceFacts;
 
 /* What is remembered across the traces of one input. */
