@@ -110,12 +110,29 @@ static int useful_length(const char *message)
 	return (int)(colon ? (size_t)(colon - message) : strlen(message));
 }
 
+/* Babeltrace 2.0's muxer only logs why it refuses a clock. This cause is all that it leaves. */
+static bool is_about_clocks(const bt_error_cause *first)
+{
+	const char *message = bt_error_cause_get_message(first);
+	return !g_strcmp0(plugin_of(first), "utils") &&
+	       (strstr(message, "Cannot find the youngest") || strstr(message, "clock"));
+}
+
 /* The first cause is the deepest. Ours is a whole message; others need those that follow it. */
 bool st_plugins_fail(GError **error)
 {
 	const bt_error *failure = bt_current_thread_take_error();
 	if (!failure)
 		return st_fail(error, ST_ERROR_IO, "Babeltrace failed and gave no reason");
+
+	if (is_about_clocks(bt_error_borrow_cause_by_index(failure, 0))) {
+		bt_error_release(failure);
+		return st_fail(error, ST_ERROR_UNSUPPORTED,
+			       "the inputs cannot be merged by time, as their clocks cannot be "
+			       "compared: one has no known origin, or has no clock. Convert them "
+			       "separately; or, if they do share a clock, run `babeltrace2 "
+			       "--clock-force-correlate INPUTS -c sink.stacktrace.NAME`");
+	}
 
 	g_autoptr(GString) text = g_string_new(NULL);
 	for (uint64_t i = 0; i < bt_error_get_cause_count(failure); i++) {

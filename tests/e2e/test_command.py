@@ -221,3 +221,15 @@ def test_bash_completion(line, expected):
         COMP_WORDS=(bt2-stacktrace "$@") COMP_CWORD=$#
         _bt2_stacktrace; echo "${COMPREPLY[@]}" """
     assert run("bash", "-c", script, "bash", *line.split()).stdout.strip() == expected
+
+
+def test_inputs_whose_clocks_cannot_be_compared_are_refused_with_the_remedy(tmp_path):
+    """A synthetic trace's clock has no origin, and that of the plugin's own sources has one."""
+    trace = synthetic.write(tmp_path / "t", synthetic.call("from_ctf", 0, 10))
+    text = tmp_path / "calls.txt"
+    text.write_text("TIME FUNCTION:NAME\n20 from_text:entry\n30 from_text:return\n")
+    refusal = command("text", trace, text, check=False)
+    assert refusal.returncode and "their clocks cannot be compared" in refusal.stderr
+    assert "--clock-force-correlate" in refusal.stderr
+    merged = babeltrace("--clock-force-correlate", trace, text, "-c", "sink.stacktrace.text").stdout
+    assert re.findall(r"from_\w+", merged) == ["from_ctf", "from_text"]
