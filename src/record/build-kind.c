@@ -5,10 +5,6 @@
 #include "hooks/direct/variables.h"
 #include "record/executable.h"
 
-#define HOW_TO_BUILD \
-	"build it with " ST_OPTIMISED_BUILDS ", or with -finstrument-functions; or record it as " \
-	"it is, with --sample or --emulate"
-
 static bool has_section(Elf *elf, const char *name)
 {
 	size_t names;
@@ -104,11 +100,13 @@ char *st_build_explain_mismatch(StImage *executable, const char *name, StBuildKi
 	if (kinds & ST_BUILD_GPROF)
 		return g_strdup_printf(
 			"%s was built with -pg, which marks no returns: record it with "
-			"uftrace, whose recordings this command reads; or " HOW_TO_BUILD,
+			"uftrace, whose recordings this command reads; or " ST_HOW_TO_BUILD,
 			name);
+	if (st_executable_starts_others(executable))
+		return NULL;
 	return g_strdup_printf(
-		"%s has no hooks: " HOW_TO_BUILD "%s", name,
+		"%s has no hooks: " ST_HOW_TO_BUILD "%s", name,
 		usable & ST_BUILD_OPTIMISED
 			? ""
-			: "; if it starts or opens an optimised build, add --hooks direct");
+			: "; if it opens an optimised build, add --hooks direct");
 }

@@ -6,6 +6,9 @@
 #define ST_OPTIMISED_BUILDS \
 	"gcc and `pkg-config --cflags --libs bt2-stacktrace-hooks`, or with clang and " \
 	"`-fxray-instrument -fxray-instruction-threshold=1 -fnoxray-link-deps`"
+#define ST_HOW_TO_BUILD \
+	"build it with " ST_OPTIMISED_BUILDS ", or with -finstrument-functions; or record it as " \
+	"it is, with --sample or --emulate"
 
 /* Flags, since a program's parts can be built in different ways. */
 typedef enum {
@@ -21,5 +24,8 @@ StBuildKinds st_build_kinds_of_binary(StImage *binary);
 /* Of an executable and of the libraries that it starts with. */
 StBuildKinds st_build_kinds_of_program(StImage *executable);
 
-/* Why a recorder that takes the kinds `usable` will see no call of the program `name`; or NULL. */
+/*
+ * Why a recorder that takes the kinds `usable` will see no call of the program `name`. NULL if it
+ * will, or if the program may only be there to start another, as a shell is.
+ */
 char *st_build_explain_mismatch(StImage *executable, const char *name, StBuildKinds usable);

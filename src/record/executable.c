@@ -40,15 +40,24 @@ bool st_executable_imports(StImage *executable, const char *name)
 	return false;
 }
 
+bool st_executable_starts_others(StImage *executable)
+{
+	static const char *const starters[] = {"execl", "execlp", "execv", "execve", "execvp",
+					       "execvpe", "posix_spawn", "posix_spawnp"};
+	for (size_t i = 0; i < G_N_ELEMENTS(starters); i++)
+		if (st_executable_imports(executable, starters[i]))
+			return true;
+	return false;
+}
+
 char *st_executable_explain_silence(StImage *executable, const char *name)
 {
-	if (!executable)
+	StBuildKinds kinds = executable ? st_build_kinds_of_program(executable) : 0;
+	if (!executable || (!kinds && st_executable_starts_others(executable)))
 		return g_strdup_printf(
-			"%s ran no code that was built with -finstrument-functions: add that flag; "
-			"for gcc's entry and return calls or XRay, add --hooks direct; or record "
-			"with --sample",
+			"neither %s nor what it started ran code with hooks. If your program has none, "
+			ST_HOW_TO_BUILD ". An optimised build that another program starts needs --hooks direct",
 			name);
-	StBuildKinds kinds = st_build_kinds_of_program(executable);
 	if (!kinds && !st_executable_is_dynamic(executable))
 		return g_strdup_printf("%s is linked statically", name);
 	if (!(kinds & ~ST_BUILD_GPROF))

@@ -259,6 +259,16 @@ def test_a_program_that_cannot_be_recorded_is_told_before_it_runs(tmp_path, flag
     assert advice in before
 
 
+@pytest.mark.parametrize("starter", [["sh", "-c"], ["env"], ["timeout", "1000"]], ids=" ".join)
+def test_a_program_that_only_starts_another_needs_no_hooks(tmp_path, starter):
+    (tmp_path / "a.c").write_text("int main() {}")
+    program = build(tmp_path / "a", tmp_path / "a.c")
+    assert "hooks" not in command("record", "-o", tmp_path / "t", "--", *starter,
+                                  program).stderr.replace(str(tmp_path), "")
+    notes = command("record", "-o", tmp_path / "u", "--", *starter, "true").stderr
+    assert f"neither {starter[0]} nor what it started ran code with hooks" in notes
+
+
 def test_an_installation_that_was_moved_builds_and_records(tmp_path):
     install(tmp_path / "first")
     prefix = (tmp_path / "first").rename(tmp_path / "moved")
