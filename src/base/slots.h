@@ -9,7 +9,8 @@
 
 /* `clear`, which may be NULL, is given each slot that was asked for, before it is freed. */
 typedef struct {
-	GPtrArray *all;
+	void **all;
+	size_t count, capacity;
 	size_t slot_bytes;
 	GDestroyNotify clear;
 } StSlots;
@@ -20,13 +21,13 @@ void *st_slots_add(StSlots *slots, size_t index);
 
 static inline size_t st_slots_count(const StSlots *slots)
 {
-	return slots->all->len;
+	return slots->count;
 }
 
 /* NULL for a slot that was never asked for. */
 static inline void *st_slots_peek(const StSlots *slots, size_t index)
 {
-	return index < slots->all->len ? slots->all->pdata[index] : NULL;
+	return index < slots->count ? slots->all[index] : NULL;
 }
 
 /* A slot starts as zeros and never moves. */

@@ -60,7 +60,7 @@ static inline uint32_t search(StThread *thread, uint32_t depth,
 			      bool (*test)(const StOpenCall *, const StCodePlace *),
 			      const StCodePlace *to)
 {
-	int64_t *credit = &thread->branches.search_credit;
+	int64_t *credit = &thread->branches->search_credit;
 	uint32_t lowest = *credit < 0 ? depth - MIN(depth, FREE_SEARCH_DEPTH) : 0;
 	uint32_t at = depth;
 	while (at > lowest && !test(&thread->calls[at - 1], to))
@@ -73,7 +73,7 @@ static inline uint32_t search(StThread *thread, uint32_t depth,
 /* Before a branch changes the stack. Hardware clocks tick more slowly than functions return. */
 static inline void tick(StThread *thread, const StBranch *branch)
 {
-	StBranchState *state = &thread->branches;
+	StBranchState *state = thread->branches;
 	int64_t time_ns = branch->time_ns;
 	if (state->has_changed && time_ns <= state->changed_ns)
 		time_ns = state->changed_ns + 1;
@@ -203,8 +203,8 @@ static void tail_call(StThread *thread, const StBranch *branch)
 	/* The loader binds a function at its first call, and then jumps to it. */
 	if (branch->to.kind == ST_CODE_SETJMP && thread->depth > 1)
 		thread->calls[thread->depth - 2].hook_site = st_stack_top(thread)->address;
-	thread->branches.replaced_depth = thread->depth;
-	thread->branches.replaced = st_stack_top(thread)->function;
+	thread->branches->replaced_depth = thread->depth;
+	thread->branches->replaced = st_stack_top(thread)->function;
 	enter_at(thread, &branch->to, ST_TAIL_CALL, leave(thread, ST_TAIL_CALL));
 }
 
@@ -225,7 +225,7 @@ static bool enters_cold_part(StThread *thread, const StBranch *branch)
 static void put_jump(StThread *thread, const StBranch *branch)
 {
 	const StCodePlace *from = &branch->from, *to = &branch->to;
-	const StBranchState *state = &thread->branches;
+	const StBranchState *state = thread->branches;
 	if (!to->function || (!from->bounded && !to->bounded))
 		return;
 	start(thread, branch);
@@ -253,7 +253,7 @@ static void put_unmatched_return(StThread *thread, const StBranch *branch)
 	bool expects = top->call_site || top->address;
 	if (top->role == ROLE_SIGNAL && branch->from.kind != ST_CODE_LONGJMP) {
 		/* To the trampoline that asks the kernel to go back. */
-		thread->branches.interrupted_at = leave(thread, ST_SEEN).call_site;
+		thread->branches->interrupted_at = leave(thread, ST_SEEN).call_site;
 	} else if (to->bounded && !to->is_start && runs(top, to) && branch->from.function &&
 		   !runs(top, &branch->from)) {
 		/* The trace lacks the call. */
@@ -317,7 +317,7 @@ static void put_entry(StThread *thread, const StBranch *branch)
 /* Execution goes on at the branch's target, after it was suspended at `expected` (0: unknown). */
 static void go_on(StThread *thread, const StBranch *branch, uint64_t expected)
 {
-	StBranchState *state = &thread->branches;
+	StBranchState *state = thread->branches;
 	const StCodePlace *to = &branch->to;
 	const StOpenCall *top = st_stack_top(thread);
 	bool goes_back = top && !is_entry(top) && top->role != ROLE_SIGNAL && returns_to(top, to);
@@ -378,7 +378,7 @@ static void put_exit(StThread *thread, const StBranch *branch)
 
 static void put_resume(StThread *thread, const StBranch *branch)
 {
-	StBranchState *state = &thread->branches;
+	StBranchState *state = thread->branches;
 	const StOpenCall *top = st_stack_top(thread);
 	uint64_t expected = state->is_paused ? state->paused_at : 0;
 	uint32_t depth = 0;
@@ -405,7 +405,7 @@ static void put_unwind(StThread *thread, const StBranch *branch)
 	/* Calls that are left together end together. */
 	if (branch->time_ns <= st_stack_top(thread)->start_ns)
 		tick(thread, branch);
-	thread->branches.changed_ns = st_stack_advance(thread, branch->time_ns);
+	thread->branches->changed_ns = st_stack_advance(thread, branch->time_ns);
 	st_stack_unwind(thread, depth - 1, ST_UNWOUND);
 	/* The outermost call has no return address, and nothing can enclose it. */
 	thread->is_rooted |= !thread->depth && !branch->to.address;
@@ -425,7 +425,7 @@ static void put_open(StThread *thread, const StBranch *branch)
 
 void st_branch_apply(StThread *thread, const StBranch *branch)
 {
-	StBranchState *state = &thread->branches;
+	StBranchState *state = thread->branches;
 	state->search_credit = MIN(state->search_credit + SEARCH_CREDIT, 4 * ST_MAX_DEPTH);
 	bool is_crowded = state->has_changed && branch->time_ns <= state->changed_ns;
 	thread->engine->tally.spread +=

@@ -65,7 +65,7 @@ static bool is_local_call(const StBranch *branch)
 
 static void release(StThread *thread)
 {
-	StBranchState *state = &thread->branches;
+	StBranchState *state = thread->branches;
 	if (!state->is_held)
 		return;
 	state->is_held = false;
@@ -75,7 +75,7 @@ static void release(StThread *thread)
 
 static void route(StThread *thread, const StBranch *branch)
 {
-	StBranchState *state = &thread->branches;
+	StBranchState *state = thread->branches;
 	bool enters_stub = is_stub(&branch->to) &&
 			   (branch->kind == ST_BRANCH_CALL || branch->kind == ST_BRANCH_JUMP);
 	if (G_LIKELY(!enters_stub && !is_local_call(branch))) {
@@ -91,7 +91,7 @@ static void route(StThread *thread, const StBranch *branch)
 /* Returns false when `branch` is not the way on for the branch that is held. */
 static bool follow_held(StThread *thread, const StBranch *branch)
 {
-	StBranchState *state = &thread->branches;
+	StBranchState *state = thread->branches;
 	StBranch onward = state->held;
 	if (state->hops && is_local_call(branch)) {
 		state->hops = MIN(state->hops, MAX_HOPS) + 1;
@@ -126,7 +126,7 @@ static bool follow_held(StThread *thread, const StBranch *branch)
 /* The first use of a stub often faults. If execution goes on in the stub, the branch stays held. */
 static bool pauses_in_stub(StThread *thread, const StBranch *branch)
 {
-	StBranchState *state = &thread->branches;
+	StBranchState *state = thread->branches;
 	if (branch->kind == ST_BRANCH_PAUSE) {
 		state->is_paused = true;
 		state->paused_at = branch->from.address;
@@ -140,7 +140,9 @@ static bool pauses_in_stub(StThread *thread, const StBranch *branch)
 
 void st_branch_put(StThread *thread, const StRecord *record)
 {
-	StBranchState *state = &thread->branches;
+	if (G_UNLIKELY(!thread->branches))
+		thread->branches = g_new0(StBranchState, 1);
+	StBranchState *state = thread->branches;
 	/* Each packet states the open calls again, for a reader that starts there. */
 	if (record->branch == ST_BRANCH_OPEN && state->has_branched)
 		return;
@@ -164,6 +166,7 @@ void st_branch_put(StThread *thread, const StRecord *record)
 
 void st_branch_finish(StThread *thread)
 {
-	release(thread);
-	thread->branches = (StBranchState){0};
+	if (thread->branches)
+		release(thread);
+	g_clear_pointer(&thread->branches, g_free);
 }

@@ -260,8 +260,8 @@ static void end_thread(StThread *thread, int64_t time_ns)
 
 static void exec(StProcessState *process, int64_t time_ns)
 {
-	for (size_t i = 0; i < process->threads->len; i++)
-		end_thread(process->threads->pdata[i], time_ns);
+	for (const GList *link = process->threads.head; link; link = link->next)
+		end_thread(link->data, time_ns);
 	st_space_empty(process->space);
 }
 

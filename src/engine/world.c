@@ -3,11 +3,12 @@
 /* Above every Linux pid. */
 #define FIRST_SPARE_ID 5000000
 
+/* Threads come in the order of their ids, so neighbouring ids hash to neighbouring memory. */
 static guint key_hash(const void *pointer)
 {
 	const StKey *key = pointer;
-	uint64_t sum = (uint64_t)key->pid * 1000003 + (uint64_t)key->tid * 8191 +
-		       (uint64_t)key->cpu + key->stack_id / 16 + key->pid_namespace;
+	uint64_t sum = (uint64_t)key->pid * 8191 + (uint64_t)key->tid +
+		       (uint64_t)key->cpu * 1000003 + key->stack_id / 16 + key->pid_namespace;
 	return sum ^ sum >> 32;
 }
 
@@ -25,22 +26,21 @@ static void recording_free(StRecording *recording)
 	g_free(recording);
 }
 
-static void process_free(StProcessState *process)
+static void process_clear(StProcessState *process)
 {
 	if (process->shown.pid >= 0)
 		st_space_free(process->space);
-	g_ptr_array_unref(process->threads);
+	g_queue_clear(&process->threads);
 	g_queue_clear_full(&process->ahead, g_free);
-	g_free(process);
 }
 
-static void thread_free(StThread *thread)
+static void thread_clear(StThread *thread)
 {
 	g_clear_pointer(&thread->unwound, g_hash_table_unref);
 	g_clear_pointer(&thread->mark_feeds, g_hash_table_unref);
 	g_free(thread->waits);
 	g_free(thread->calls);
-	g_free(thread);
+	g_free(thread->branches);
 }
 
 void st_world_init(StEngine *engine)
@@ -49,8 +49,8 @@ void st_world_init(StEngine *engine)
 	engine->recordings = g_ptr_array_new_with_free_func((GDestroyNotify)recording_free);
 	engine->process_keys = g_hash_table_new(key_hash, key_equal);
 	engine->thread_keys = g_hash_table_new(key_hash, key_equal);
-	engine->processes = g_ptr_array_new_with_free_func((GDestroyNotify)process_free);
-	engine->threads = g_ptr_array_new_with_free_func((GDestroyNotify)thread_free);
+	engine->processes = g_ptr_array_new_with_free_func((GDestroyNotify)process_clear);
+	engine->threads = g_ptr_array_new_with_free_func((GDestroyNotify)thread_clear);
 	engine->process_ids = g_hash_table_new(g_int_hash, g_int_equal);
 	engine->track_ids = g_hash_table_new(g_int_hash, g_int_equal);
 	engine->spare_id = FIRST_SPARE_ID;
@@ -64,6 +64,7 @@ void st_world_clear(StEngine *engine)
 	g_hash_table_unref(engine->track_ids);
 	g_ptr_array_unref(engine->threads);
 	g_ptr_array_unref(engine->processes);
+	st_arena_clear(&engine->memory);
 	g_ptr_array_unref(engine->recordings);
 	g_hash_table_unref(engine->recording_names);
 }
@@ -109,7 +110,7 @@ StProcessState *st_world_process(StEngine *engine, StRecording *recording, const
 	if (process || !has_room(engine, engine->processes))
 		return process;
 
-	process = g_new0(StProcessState, 1);
+	process = st_arena_copy(&engine->memory, &(StProcessState){0}, sizeof(*process));
 	process->shown = (StProcess){.index = engine->processes->len,
 				     .pid = key.pid,
 				     .name = "",
@@ -117,11 +118,23 @@ StProcessState *st_world_process(StEngine *engine, StRecording *recording, const
 	process->key = key;
 	process->space =
 		key.pid >= 0 ? st_space_new(engine->symbols, recording->space) : recording->space;
-	process->threads = g_ptr_array_new();
 	process->dump_ns = INT64_MIN;
 	g_ptr_array_add(engine->processes, process);
 	g_hash_table_insert(engine->process_keys, &process->key, process);
 	return process;
+}
+
+/* Both tables are sets of pointers into the threads, which take less memory than maps. */
+static StThread *find_by_key(const StEngine *engine, const StKey *key)
+{
+	char *found = g_hash_table_lookup(engine->thread_keys, key);
+	return found ? (StThread *)(found - offsetof(StThread, key)) : NULL;
+}
+
+static StThread *find_by_tid(const StRecording *recording, int64_t tid)
+{
+	char *found = g_hash_table_lookup(recording->by_tid, &tid);
+	return found ? (StThread *)(found - offsetof(StThread, key.tid)) : NULL;
 }
 
 /* A companion met the thread first, and knew less of its ids. Its track stays as it was shown. */
@@ -130,10 +143,10 @@ static StThread *adopt_thread(StThread *thread, const StKey *key, StProcessState
 	StEngine *engine = thread->engine;
 	g_hash_table_remove(engine->thread_keys, &thread->key);
 	thread->key = *key;
-	g_hash_table_insert(engine->thread_keys, &thread->key, thread);
+	g_hash_table_add(engine->thread_keys, &thread->key);
 	thread->is_from_companion = false;
 	thread->process = process;
-	g_ptr_array_add(process->threads, thread);
+	g_queue_push_tail(&process->threads, thread);
 	if (!thread->track.id)
 		thread->track.process = &process->shown;
 	return thread;
@@ -144,11 +157,11 @@ static StThread *add_thread(StEngine *engine, const StKey *key, const StRecord *
 	StProcessState *process = st_world_process(engine, key->recording, record);
 	if (!process || !has_room(engine, engine->threads))
 		return NULL;
-	StThread *met = g_hash_table_lookup(key->recording->by_tid, &key->tid);
+	StThread *met = find_by_tid(key->recording, key->tid);
 	if (met && met->is_from_companion && (met->key.pid < 0 || met->key.pid == key->pid))
 		return adopt_thread(met, key, process);
 
-	StThread *thread = g_new0(StThread, 1);
+	StThread *thread = st_arena_copy(&engine->memory, &(StThread){0}, sizeof(*thread));
 	thread->track = (StTrack){
 		.index = engine->threads->len,
 		.process = &process->shown,
@@ -164,11 +177,11 @@ static StThread *add_thread(StEngine *engine, const StKey *key, const StRecord *
 	thread->cpu = key->cpu;
 	thread->last_ns = thread->floor_ns = -ST_TIME_LIMIT_NS - ST_MAX_DEPTH;
 	g_ptr_array_add(engine->threads, thread);
-	g_ptr_array_add(process->threads, thread);
+	g_queue_push_tail(&process->threads, thread);
 	g_ptr_array_add(key->recording->threads, thread);
-	g_hash_table_insert(engine->thread_keys, &thread->key, thread);
+	g_hash_table_add(engine->thread_keys, &thread->key);
 	if (key->tid > 0)
-		g_hash_table_replace(key->recording->by_tid, &thread->key.tid, thread);
+		g_hash_table_add(key->recording->by_tid, &thread->key.tid);
 	return thread;
 }
 
@@ -188,7 +201,7 @@ StThread *st_world_thread(StEngine *engine, StRecording *recording, const StReco
 	StThread **cached = st_world_cache_slot(engine, &key);
 	if (G_LIKELY(*cached && st_world_is_same_key(&(*cached)->key, &key)))
 		return *cached;
-	*cached = g_hash_table_lookup(engine->thread_keys, &key);
+	*cached = find_by_key(engine, &key);
 	if (!*cached)
 		*cached = add_thread(engine, &key, record);
 	return *cached;
@@ -196,7 +209,7 @@ StThread *st_world_thread(StEngine *engine, StRecording *recording, const StReco
 
 StThread *st_world_thread_by_tid(StEngine *engine, StRecording *recording, const StRecord *record)
 {
-	StThread *thread = g_hash_table_lookup(recording->by_tid, &record->tid);
+	StThread *thread = find_by_tid(recording, record->tid);
 	if (thread && (record->pid < 0 || record->pid == thread->key.pid))
 		return thread;
 	guint n_threads = engine->threads->len;

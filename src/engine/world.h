@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "base/slots.h"
 #include "engine/branch.h"
 #include "engine/engine.h"
@@ -44,7 +45,7 @@ typedef struct {
 	StProcess shown;
 	StKey key;
 	StSpace *space;
-	GPtrArray *threads;
+	GQueue threads;
 	int64_t dump_ns; /* Of its latest ST_RECORD_STATE_DUMP. */
 	GQueue ahead;	 /* What the second pass has found of it. */
 } StProcessState;
@@ -82,7 +83,7 @@ typedef struct StThread {
 	GHashTable *unwound;	   /* Functions that were left without an exit. */
 	uint64_t coroutine;	   /* The stack that its marks and states go to. */
 	struct StWaitState *waits; /* NULL until a record tells of its state. */
-	StBranchState branches;
+	StBranchState *branches; /* NULL until its first branch since the start or a gap. */
 } StThread;
 
 /* What the summary tells. */
@@ -118,6 +119,7 @@ struct StEngine {
 	GPtrArray *recordings, *feeds;
 	GHashTable *process_keys, *thread_keys;
 	GPtrArray *processes, *threads;
+	StArena memory; /* Holds those. */
 	GHashTable *process_ids, *track_ids;
 	int32_t spare_id;
 	StThread *thread_cache[ST_THREAD_CACHE_SIZE];

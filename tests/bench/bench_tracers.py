@@ -82,6 +82,15 @@ def measure_text(bench, what, line, calls):
               note=f"{lines:,} lines, {lines / cost.cpu_s / 1e6:.2f} million a second")
 
 
+def measure_threads(bench):
+    """What a thread costs, which is also how soon one too many is refused."""
+    path, count = bench.directory / "threads.txt", min(bench.size(1_000_000), 1_000_000)
+    path.write_text("".join(script_line(tid, 0, 0, "->", "f").replace(" 100 ", f" {tid} ", 1)
+                            for tid in range(1000, 1000 + count)))
+    cost = bench.measure(COMMAND, "text", path)
+    bench.row("one open call in each thread, to text", cost, note=f"{count:,} threads")
+
+
 def measure_uftrace(bench):
     program = uftracedata.build_tour(bench.directory / "tour")
 
@@ -104,6 +113,7 @@ def measure_uftrace(bench):
 
 def main(bench):
     measure_uftrace(bench)
+    measure_threads(bench)
     for what, line, calls in (("dtrace -F", flow_line, 1_000_000),
                               ("record-calls.d", script_line, 1_000_000),
                               ("record-calls.d", script_line, 4_000_000),

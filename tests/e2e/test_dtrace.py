@@ -10,6 +10,7 @@ import textwrap
 
 import pytest
 
+from command import command
 from harness import (ROOT, TIMEOUT_S, babeltrace_command, calls, chrome_calls, message, perfetto,
                      plugin_env, shared, sink, source, strict_json, trees)
 from records import lacks
@@ -442,3 +443,11 @@ def test_the_script_uses_just_the_arguments_that_its_usage_requires():
     required = re.search(r"dtrace -s .*\] (.*)", script)[1].split()
     assert sorted(set(re.findall(r"::\$(\d):", script))) == ["1", "2"] and required == [
         "FUNCTIONS", "FUNCTION"]
+
+
+def test_more_threads_than_the_limit_are_refused_and_leave_no_output(tmp_path):
+    text = tmp_path / "threads.txt"
+    text.write_text("TID FUNCTION:NAME\n" + "".join(f"{i + 1} f:entry\n" for i in range(1_000_001)))
+    result = command("tree", text, "-o", tmp_path / "out", check=False)
+    assert result.returncode and "the limit of 1,000,000 tracks" in result.stderr
+    assert list(tmp_path.iterdir()) == [text]

@@ -2,12 +2,13 @@
 
 #include <inttypes.h>
 
+#include "base/arena.h"
 #include "read/scan.h"
 
 typedef struct {
 	int64_t pid, tid, cpu; /* The CPU only if it is the track. */
 	int64_t last_ns;
-	char *command;
+	const char *command; /* In `commands`. */
 } Track;
 
 typedef struct {
@@ -23,6 +24,8 @@ struct StDtraceProbes {
 	bool has_begun;
 	int64_t latest_ns;
 	GHashTable *tracks;
+	StArena track_memory;
+	GStringChunk *commands;
 	Track *last_track;
 	StRecord last; /* The time and track of the last probe. */
 	GArray *drops; /* Their gaps last until the next record. */
@@ -59,19 +62,13 @@ bool st_dtrace_is_static(const StDtraceProbe *probe)
 static guint track_hash(const void *pointer)
 {
 	const Track *track = pointer;
-	return (uint64_t)track->pid * 8191 + (uint64_t)track->tid * 31 + (uint64_t)track->cpu;
+	return (uint64_t)track->pid * 8191 + (uint64_t)track->tid + (uint64_t)track->cpu * 31;
 }
 
 static gboolean track_equal(const void *left, const void *right)
 {
 	const Track *a = left, *b = right;
 	return a->pid == b->pid && a->tid == b->tid && a->cpu == b->cpu;
-}
-
-static void track_free(Track *track)
-{
-	g_free(track->command);
-	g_free(track);
 }
 
 StDtraceProbes *st_dtrace_probes_new(StReader *reader, const char *input_name, StNotes *notes)
@@ -81,8 +78,8 @@ StDtraceProbes *st_dtrace_probes_new(StReader *reader, const char *input_name, S
 		reader,
 		input_name,
 		notes,
-		.tracks = g_hash_table_new_full(track_hash, track_equal, (GDestroyNotify)track_free,
-						NULL),
+		.tracks = g_hash_table_new(track_hash, track_equal),
+.commands = g_string_chunk_new(1024),
 		.last = {ST_RECORD(ST_RECORD_SAMPLE, 0, ST_ID_NONE, ST_ID_ANY, ST_ID_NONE)},
 		.drops = g_array_new(FALSE, FALSE, sizeof(Drop)),
 		.text = g_string_new(NULL),
@@ -93,6 +90,8 @@ StDtraceProbes *st_dtrace_probes_new(StReader *reader, const char *input_name, S
 void st_dtrace_probes_free(StDtraceProbes *probes)
 {
 	g_hash_table_unref(probes->tracks);
+	st_arena_clear(&probes->track_memory);
+	g_string_chunk_free(probes->commands);
 	g_array_unref(probes->drops);
 	g_string_free(probes->text, TRUE);
 	g_free(probes);
@@ -124,7 +123,7 @@ static Track *find_track(StDtraceProbes *probes, const StDtraceProbe *probe)
 	if (!track || !track_equal(track, &key))
 		track = g_hash_table_lookup(probes->tracks, &key);
 	if (!track)
-		g_hash_table_add(probes->tracks, track = g_memdup2(&key, sizeof(key)));
+		g_hash_table_add(probes->tracks, track = st_arena_copy(&probes->track_memory, &key, sizeof(key)));
 	return probes->last_track = track;
 }
 
@@ -145,10 +144,9 @@ static int64_t time_of(StDtraceProbes *probes, Track *track, const StDtraceProbe
 	return track->last_ns = time_ns;
 }
 
-static void name_track(Track *track, const char *command, StRecord record, StCollector *collector)
+static void name_track(const char *command, StRecord record, StCollector *collector)
 {
-	g_free(track->command);
-	record.name = track->command = g_strdup(command);
+	record.name = command;
 	record.kind = ST_RECORD_THREAD_NAME;
 	st_record_put(collector, &record);
 	record.kind = ST_RECORD_PROCESS_NAME;
@@ -189,8 +187,10 @@ void st_dtrace_probes_put(StDtraceProbes *probes, StDtraceProbe *probe, StCollec
 	probes->last.cpu = record.cpu;
 	if (G_UNLIKELY(probes->drops->len))
 		put_drops(probes, record.time_ns, collector);
-	if (probe->command && g_strcmp0(probe->command, track->command))
-		name_track(track, probe->command, record, collector);
+	if (probe->command && g_strcmp0(probe->command, track->command)) {
+		track->command = g_string_chunk_insert_const(probes->commands, probe->command);
+		name_track(track->command, record, collector);
+	}
 	if (probe->kind == ST_DTRACE_CLAUSE && !probe->output)
 		return;
 
