@@ -83,7 +83,7 @@ typedef struct StThread {
 	GHashTable *unwound;	   /* Functions that were left without an exit. */
 	uint64_t coroutine;	   /* The stack that its marks and states go to. */
 	struct StWaitState *waits; /* NULL until a record tells of its state. */
-	StBranchState *branches; /* NULL until its first branch since the start or a gap. */
+	StBranchState *branches;   /* NULL until its first branch since the start or a gap. */
 } StThread;
 
 /* What the summary tells. */

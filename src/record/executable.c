@@ -42,8 +42,8 @@ bool st_executable_imports(StImage *executable, const char *name)
 
 bool st_executable_starts_others(StImage *executable)
 {
-	static const char *const starters[] = {"execl", "execlp", "execv", "execve", "execvp",
-					       "execvpe", "posix_spawn", "posix_spawnp"};
+	static const char *const starters[] = {"execl",	 "execlp",  "execv",	   "execve",
+					       "execvp", "execvpe", "posix_spawn", "posix_spawnp"};
 	for (size_t i = 0; i < G_N_ELEMENTS(starters); i++)
 		if (st_executable_imports(executable, starters[i]))
 			return true;
@@ -55,8 +55,9 @@ char *st_executable_explain_silence(StImage *executable, const char *name)
 	StBuildKinds kinds = executable ? st_build_kinds_of_program(executable) : 0;
 	if (!executable || (!kinds && st_executable_starts_others(executable)))
 		return g_strdup_printf(
-			"neither %s nor what it started ran code with hooks. If your program has none, "
-			ST_HOW_TO_BUILD ". An optimised build that another program starts needs --hooks direct",
+			"neither %s nor what it started ran code with hooks. If your program has "
+			"none, " ST_HOW_TO_BUILD
+			". An optimised build that another program starts needs --hooks direct",
 			name);
 	if (!kinds && !st_executable_is_dynamic(executable))
 		return g_strdup_printf("%s is linked statically", name);

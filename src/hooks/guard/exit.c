@@ -39,7 +39,7 @@ static bool is_of_lttng(const char *path)
 	const char *name = strrchr(path, '/');
 	return name && (!strncmp(name, "/liblttng-ust", strlen("/liblttng-ust")) ||
 			!strcmp(name, "/libbt2-stacktrace-hooks.so") ||
-!strcmp(name, "/libbt2-stacktrace-guard.so"));
+			!strcmp(name, "/libbt2-stacktrace-guard.so"));
 }
 
 static int drop_destructors(struct dl_phdr_info *object, size_t size __attribute__((unused)),

@@ -70,7 +70,7 @@ static Start *take_start(void)
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 ST_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-				   void *(*function)(void *), void *argument)
+			     void *(*function)(void *), void *argument)
 {
 	Start *start = take_start();
 	if (!start)

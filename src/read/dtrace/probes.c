@@ -79,7 +79,7 @@ StDtraceProbes *st_dtrace_probes_new(StReader *reader, const char *input_name, S
 		input_name,
 		notes,
 		.tracks = g_hash_table_new(track_hash, track_equal),
-.commands = g_string_chunk_new(1024),
+		.commands = g_string_chunk_new(1024),
 		.last = {ST_RECORD(ST_RECORD_SAMPLE, 0, ST_ID_NONE, ST_ID_ANY, ST_ID_NONE)},
 		.drops = g_array_new(FALSE, FALSE, sizeof(Drop)),
 		.text = g_string_new(NULL),
@@ -123,7 +123,8 @@ static Track *find_track(StDtraceProbes *probes, const StDtraceProbe *probe)
 	if (!track || !track_equal(track, &key))
 		track = g_hash_table_lookup(probes->tracks, &key);
 	if (!track)
-		g_hash_table_add(probes->tracks, track = st_arena_copy(&probes->track_memory, &key, sizeof(key)));
+		g_hash_table_add(probes->tracks,
+				 track = st_arena_copy(&probes->track_memory, &key, sizeof(key)));
 	return probes->last_track = track;
 }
 

@@ -76,7 +76,8 @@ static void add_stream(Reader *reader, const StLttngStream *stream, const StLttn
 		own->trace = st_lttng_add_trace(
 			reader->meaning,
 			&(StLttngTraceFacts){environment_entry, has_event, metadata, stream->index,
-					     metadata->stream_classes->len, .n_stream_files = stream->n_in_trace});
+					     metadata->stream_classes->len,
+					     .n_stream_files = stream->n_in_trace});
 	if (!previous || previous->class != stream->class) {
 		size_t n_ids = stream->class->events->len;
 		own->classes = allocate(reader, n_ids * sizeof(Class *));

@@ -182,14 +182,16 @@ static size_t count_lost_files(const Group *group, const GPtrArray *streams)
 {
 	g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	for (size_t i = 0; i < group->directories->len; i++) {
-		g_autofree char *index = g_build_filename(group->directories->pdata[i], "index", NULL);
+		g_autofree char *index =
+			g_build_filename(group->directories->pdata[i], "index", NULL);
 		add_stream_names(names, group->directories->pdata[i], "");
 		add_stream_names(names, index, ".idx");
 	}
 	for (size_t i = 0; i < streams->len; i++) {
 		const GArray *files = ((const StLttngStream *)streams->pdata[i])->files;
 		for (size_t k = 0; k < files->len; k++)
-			g_hash_table_remove(names, st_text_basename(g_array_index(files, StLttngFile, k).path));
+			g_hash_table_remove(
+				names, st_text_basename(g_array_index(files, StLttngFile, k).path));
 	}
 	return g_hash_table_size(names);
 }

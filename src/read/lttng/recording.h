@@ -15,8 +15,8 @@ typedef struct {
 	const StLttngStreamClass *class;
 	uint64_t id;
 	size_t n_in_trace; /* Its trace's streams, and the files that show that there were more. */
-	size_t index;  /* In the recording's `streams`. */
-	GArray *files; /* Of StLttngFile, by time; never empty. */
+	size_t index;	   /* In the recording's `streams`. */
+	GArray *files;	   /* Of StLttngFile, by time; never empty. */
 } StLttngStream;
 
 typedef struct {

@@ -187,7 +187,8 @@ static void keep_stream_count(const char *metadata_path, const char *text, const
 		GStatBuf file;
 		count += !g_stat(paths->pdata[i], &file) && file.st_size;
 	}
-	g_autofree char *block = g_strdup_printf("\nenv {\n\t" ST_LTTNG_ENV_STREAMS " = %zu;\n", count);
+	g_autofree char *block =
+		g_strdup_printf("\nenv {\n\t" ST_LTTNG_ENV_STREAMS " = %zu;\n", count);
 	g_autoptr(GString) counted = g_string_new(text);
 	if (g_string_replace(counted, "\nenv {\n", block, 1))
 		replace_metadata(metadata_path, counted->str);

@@ -98,7 +98,8 @@ StLttngTrace *st_lttng_add_trace(StLttngMeaning *meaning, const StLttngTraceFact
 	int64_t minor = entry_number(facts, "tracer_minor", 0);
 	/* From 2.15, LTTng opens no packet before there is an event for it. */
 	bool is_always_open = entry_number(facts, "tracer_major", 0) == 2 && minor < 15;
-	/* A kernel has no stream for a CPU that is offline, and older tracers left idle ones empty. */
+	/* A kernel has no stream for a CPU that is offline, and older tracers left idle ones empty.
+	 */
 	bool has_every_cpu = is_ring_buffer && is_always_open && minor >= 13 && !is_kernel;
 
 	StLttngTrace *trace = g_new(StLttngTrace, 1);
