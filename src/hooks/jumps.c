@@ -98,6 +98,8 @@ void __longjmp_chk(jmp_buf target, int value)
 
 /* A static program's C++ runtime has no second name for this. Its next hook shows the jump. */
 #ifndef ST_STATIC
+ST_REAL(dlclose)
+
 /* The C++ runtime of a library that was opened with RTLD_LOCAL is known only to that library. */
 static void *find_for_caller(void *caller, const char *name)
 {
@@ -107,7 +109,8 @@ static void *find_for_caller(void *caller, const char *name)
 	if (!library)
 		return dlsym(RTLD_NEXT, name);
 	void *function = dlsym(library, name);
-	dlclose(library);
+	/* This unloads nothing, so our own wrappers need not forget what they know. */
+	real_dlclose()(library);
 	return function;
 }
 
