@@ -109,6 +109,10 @@ bool st_ctf_window_open(StCtfWindow *window, const StCtfTrace *trace, uint64_t t
 {
 	ST_DESCRIPTOR file = open_file(trace, window->stream, window->part, O_RDWR | O_CREAT);
 	window->filled = 0;
+	/* A long stream's blocks are cheaper to take all at once. If this fails, writing will tell.
+	 */
+	if (file >= 0 && window->offset && st_system_allows_size(window->offset + window->size))
+		syscall(SYS_fallocate, file, FALLOC_FL_KEEP_SIZE, window->offset, window->size);
 	return file >= 0 && map(window, file, time);
 }
 
