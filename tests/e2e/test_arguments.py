@@ -68,7 +68,7 @@ def test_no_pointer_makes_the_program_fault(values):
     """The program does all this twice: with one thread, and with two."""
     expected = [text for edge in values.output.split() for text in [
         "", '"quoted" \\n <b>\n\x1b[1m \ufffd é', "0x0", "0xdeadbeef000", "0xffffffffffffffff",
-        95 * "x" + "...", "xxx...", "end", "across", 95 * "x", edge]]
+        95 * "x" + "...", "xxx...", "end", "across", "on the stack", 95 * "x", edge]]
     assert args_of(values, "show") == [{"text": text, "retval": text} for text in expected]
 
 

@@ -36,6 +36,8 @@ extern "C" KEPT void *strings(void *unused)
 	show(edge - 3);
 	show(strcpy(edge - 4, "end"));
 	show(strcpy(pages + (1 << 12) - 3, "across"));
+	char near[] = "on the stack";
+	show(near);
 	pages[95] = '\0';
 	show(pages);
 	printf("%p\n", show(edge));

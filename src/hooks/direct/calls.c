@@ -110,14 +110,6 @@ void st_calls_restate(StCtfStream *stream)
 		list_coroutine(lane, stream->last);
 }
 
-static const StPlan *find_plan(const StHookFrame *frame, StPlanKind kind, const StValues *values)
-{
-	if (!values || !(frame->flags & ST_HAS_VALUES))
-		return NULL;
-	const StAnswerRow *row = st_function_find_row(frame->function);
-	return st_answer_plan(row ? row : st_function_learn_row(frame->function), kind);
-}
-
 /* Writes the entry of `frame`, and returns its end or NULL. */
 static uint8_t *write_entry(StLane *lane, const StHookFrame *frame, StEnd begin,
 			    const StValues *values, uint64_t time)
@@ -126,7 +118,7 @@ static uint8_t *write_entry(StLane *lane, const StHookFrame *frame, StEnd begin,
 	bool is_inlined = frame->address && frame->address == frame[-1].address;
 	uintptr_t site = is_inlined ? frame->hook_site : frame->call_site;
 	uintptr_t stack = lane->calls->id;
-	const StPlan *plan = find_plan(frame, ST_PLAN_ARGUMENTS, values);
+	const StPlan *plan = st_calls_find_plan(frame, ST_PLAN_ARGUMENTS, values);
 	uint8_t *at;
 	if (!stack && !begin && !plan && !((frame->function | site) >> 48)) {
 		at = st_ctf_begin(&lane->stream, ST_CTF_ENTRY, time, ST_ENTRY_BYTES);
@@ -138,14 +130,14 @@ static uint8_t *write_entry(StLane *lane, const StHookFrame *frame, StEnd begin,
 		return NULL;
 	at = st_ctf_add(st_ctf_add(at, begin, 1), frame->function, 8);
 	at = st_ctf_add(st_ctf_add(at, site, 8), stack, 8);
-	return plan ? st_values_copy(plan, values, at) : at;
+	return plan ? st_values_copy(plan, values, lane->stream.tid, at) : at;
 }
 
 static uint8_t *write_exit(StLane *lane, StEnd end, const StValues *values, uint64_t time)
 {
 	StCtfStream *stream = &lane->stream;
 	const StCalls *calls = lane->calls;
-	const StPlan *plan = find_plan(calls->top, ST_PLAN_RESULT, end ? NULL : values);
+	const StPlan *plan = st_calls_find_plan(calls->top, ST_PLAN_RESULT, end ? NULL : values);
 	/* This begins the next packet if need be, which may find the stack too deep to list. */
 	uint8_t *at = st_ctf_begin(stream, plan ? plan->event_id + 1 : ST_CTF_FULL_EXIT, time,
 				   FULL_EXIT_BYTES + (plan ? plan->max_bytes : 0));
@@ -155,7 +147,7 @@ static uint8_t *write_exit(StLane *lane, StEnd end, const StValues *values, uint
 	if (calls->id || plan || is_unlisted) {
 		at = st_ctf_add(st_ctf_add(at, end, 1), is_unlisted ? calls->top->function : 0, 8);
 		at = st_ctf_add(at, calls->id, 8);
-		return plan ? st_values_copy(plan, values, at) : at;
+		return plan ? st_values_copy(plan, values, lane->stream.tid, at) : at;
 	}
 	if (end)
 		return st_ctf_add(st_ctf_begin(stream, ST_CTF_ODD_EXIT, time, 1), end, 1);
@@ -183,6 +175,8 @@ static void push(StLane *lane, const StHookCall *call, uintptr_t address, unsign
 		/* That was no part of this call, unless it ends here too. */
 		time = begin ? time : st_ctf_now(&st_process.trace);
 	}
+	if (verdict & ST_HAS_VALUES && !(frame->row = st_function_find_row(call->function)))
+		frame->row = st_function_learn_row(call->function);
 	frame->start = time;
 	frame->entry_end = NULL;
 	uint8_t *end =

@@ -29,6 +29,8 @@ typedef struct {
 	uint32_t flags;
 	uint32_t depth; /* How many calls are kept, up to this one. */
 
+	const StAnswerRow *row; /* Only with ST_FRAME_KEPT and ST_HAS_VALUES. */
+
 	/* Only a call that may be taken back or be a trigger has the rest. */
 	uint64_t start;
 	uint8_t *entry, *entry_end;
@@ -108,6 +110,13 @@ static inline StHookFrame *st_calls_prepare(StHookFrame *top, const StHookCall *
 	frame->flags = flags;
 	frame->depth = depth;
 	return frame;
+}
+
+/* For a frame that is kept. Returns NULL if its event has no values. */
+static inline const StPlan *st_calls_find_plan(const StHookFrame *frame, StPlanKind kind,
+					       const StValues *values)
+{
+	return values && frame->flags & ST_HAS_VALUES ? st_answer_plan(frame->row, kind) : NULL;
 }
 
 /* Whether the selection begins at this frame, and may keep calls beneath it. */

@@ -3,8 +3,8 @@
  * declines, st_hooks_*().
  *
  * The fast path serves a known function on the thread's own stack, while nothing odd happens. It
- * uses only general registers, calls nothing but st_values_copy(), and when it declines it has
- * changed nothing.
+ * uses only general registers, calls nothing but st_values_copy_string(), and when it declines it
+ * has changed nothing.
  *
  * `address` is the CFA of the function's machine frame. A StHookCall with no `hook_site` is of a
  * function that is never inlined, and its `sp` is the same at the entry and the exit. `values` is
@@ -24,18 +24,6 @@ void st_hooks_leave(const StHookCall *call, uintptr_t address, StEnd end, const 
 ST_ALWAYS_INLINE uint64_t st_fast_now(void)
 {
 	return st_ctf_counter() - st_process.trace.first_tick;
-}
-
-/* Finds the plan for a frame's event, or that it has none. Returns false if it cannot tell. */
-ST_ALWAYS_INLINE bool st_fast_find_plan(const StHookFrame *frame, StPlanKind kind,
-					const StValues *values, const StPlan **plan)
-{
-	*plan = NULL;
-	if (!values || !(frame->flags & ST_HAS_VALUES))
-		return true;
-	const StAnswerRow *row = st_function_find_row(frame->function);
-	*plan = row ? st_answer_plan(row, kind) : NULL;
-	return row;
 }
 
 /* Returns where the fields of an event go, or NULL if there is no room. */
@@ -71,16 +59,16 @@ ST_ALWAYS_INLINE bool st_fast_push(StLane *lane, const StHookCall *call, uintptr
 		return true;
 	}
 
-	const StPlan *plan;
-	if (!st_fast_find_plan(frame, ST_PLAN_ARGUMENTS, values, &plan))
+	if (verdict & ST_HAS_VALUES && !(frame->row = st_function_find_row(call->function)))
 		return false;
+	const StPlan *plan = st_calls_find_plan(frame, ST_PLAN_ARGUMENTS, values);
 	uint64_t time = st_fast_now();
 	uint8_t *end = st_fast_begin(lane, ST_CTF_ENTRY, plan, time, ST_ENTRY_BYTES);
 	if (!end || !st_calls_pass_switch(lane, frame))
 		return false;
 	end = st_ctf_add(st_ctf_add(end, call->function, 6), site, 6);
 	if (plan)
-		end = st_values_copy(plan, values, end);
+		end = st_values_copy(plan, values, lane->stream.tid, end);
 	if (st_process.min_ticks)
 		st_calls_note_entry(lane, frame, end, time);
 	st_calls_publish(lane, calls, frame, end, time);
@@ -101,14 +89,12 @@ ST_ALWAYS_INLINE bool st_fast_pop(StLane *lane, StEnd how, const StValues *value
 	uint64_t time = st_fast_now();
 	if (st_process.min_ticks)
 		return st_calls_take_back(lane, calls, time);
-	const StPlan *plan;
-	if (!st_fast_find_plan(top, ST_PLAN_RESULT, how ? NULL : values, &plan))
-		return false;
+	const StPlan *plan = st_calls_find_plan(top, ST_PLAN_RESULT, how ? NULL : values);
 	uint8_t *end = st_fast_begin(lane, how ? ST_CTF_ODD_EXIT : ST_CTF_EXIT, plan, time, 1);
 	if (!end)
 		return false;
 	if (plan)
-		end = st_values_copy(plan, values, end);
+		end = st_values_copy(plan, values, lane->stream.tid, end);
 	st_calls_publish(lane, calls, top - 1, how ? st_ctf_add(end, how, 1) : end, time);
 	return true;
 }

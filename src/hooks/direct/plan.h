@@ -11,11 +11,12 @@ enum { ST_RDI, ST_RSI, ST_RDX, ST_RCX, ST_R8, ST_R9, ST_RAX, ST_GENERAL_REGISTER
 #define ST_VECTOR_REGISTERS 8
 
 typedef enum {
-	ST_FROM_NOWHERE, /* The value cannot be had, and is written as zero. */
+	ST_FROM_NOWHERE, /* The value cannot be had, and is written as zero. Its index is 0. */
 	ST_FROM_GENERAL,
 	ST_FROM_VECTOR,
 	ST_FROM_STACK,
 } StValueSource;
+#define ST_VALUE_SOURCES (ST_FROM_STACK + 1)
 
 /*
  * A string is written as one of these in a byte. Then comes its text and a NUL, with "..." before

@@ -57,8 +57,11 @@ ST_ALWAYS_INLINE uintptr_t frame_address(const StHookCall *call)
 ST_ALWAYS_INLINE void gather(StValues *values, const StHookRegisters *registers,
 			     const StHookCall *call)
 {
-	values->general = registers->general;
-	values->stack = (const uintptr_t *)frame_address(call);
+	static const uint64_t zero;
+	values->words[ST_FROM_NOWHERE] = &zero;
+	values->words[ST_FROM_GENERAL] = registers->general;
+	values->words[ST_FROM_VECTOR] = values->vectors;
+	values->words[ST_FROM_STACK] = (const uint64_t *)frame_address(call);
 	st_registers_read_vectors(values->vectors);
 }
 
