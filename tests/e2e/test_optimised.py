@@ -1,6 +1,7 @@
 """Recording optimised builds: gcc's entry and return calls, and clang's XRay sleds."""
 
 import functools
+import math
 import os
 import re
 import shutil
@@ -10,7 +11,7 @@ import pytest
 from command import command, install
 from harness import BUILD, build, need, need_headers, run, skip, trees
 from optimised import behind_ctf_fs, build_optimised, calls_of, hook_flags, record
-from outputs import entries, stacks, uftrace
+from outputs import entries, uftrace
 
 COMPILERS = pytest.mark.parametrize("compiler", ["g++", "clang++"])
 TAIL_CALLS = "main(tail_calls(hop[tail call] leaf maybe_hop maybe_hop[tail call] leaf after))"
@@ -236,10 +237,14 @@ def test_a_real_library_has_the_calls_that_uftrace_finds(tmp_path):
     (judged,) = entries(uftrace("replay", tmp_path / "uftrace.data")).values()
     assert len(found) == len(judged) > 1000 and behind_ctf_fs(recording) == found
     # uftrace keeps a function open after its tail call, though its frame is gone.
-    stack = []
-    for call, our_stack, (name, depth) in zip(found, stacks(found), judged):
-        stack[depth:] = [(name, call.end == "tail call" and call.start + call.duration)]
-        assert our_stack == " ".join(name for name, left in stack if not left or left > call.start)
+    # Two events may have one time, and then only our order of them can tell which came first.
+    their_stack, our_stack = [], []
+    for index, (call, (name, depth)) in enumerate(zip(found, judged)):
+        assert call.name == name
+        left = call.start + call.duration if call.end == "tail call" else math.inf
+        their_stack[depth:], our_stack[call.depth:] = [(index, left)], [index]
+        assert our_stack == [each for each, left in their_stack
+                             if left > call.start or (left == call.start and each in our_stack)]
 
 
 @pytest.mark.parametrize("flags, options, advice", [
