@@ -80,8 +80,9 @@ class Run:
 
     def assert_running_is_cpu_time(self, role):
         """Running also holds the time that interrupts and a hypervisor took from the thread, and
-        lacks any that they took while it was being switched."""
-        assert self.states(role)["running"] >= 0.8 * self.cpu_ns[role] >= 0.8 * WORK_NS
+        lacks any that they took while it was being switched. The work takes WORK_NS of the
+        thread's CPU clock; what the thread prints also holds its first hook, which can be slow."""
+        assert self.states(role)["running"] >= 0.8 * WORK_NS and self.cpu_ns[role] >= WORK_NS
 
 
 @pytest.mark.parametrize("cause, waker", [("mutex", "holder"), ("rwlock", "holder"),

@@ -59,6 +59,9 @@ def record_flood(lttng, flood, *arguments, helper=FAST, channel=TINY):
         lttng("add-context", "-u", "-c", "state", "-t", "vpid", "-t", "vtid")
         lttng("start")
         lttng.run(flood, *arguments, preload=[helper])
+        # The last losses are counted in a further packet, for which a full ring has no room.
+        lttng("stop")
+        lttng("start")
     return trace
 
 

@@ -260,9 +260,11 @@ def test_explain_names_a_planted_cause(cli, program, cause, expected):
 @pytest.mark.parametrize("hooks", ["fast", "direct"])
 @pytest.mark.parametrize("cause, role", [("mutex", "holder"), ("rivals", "query")])
 def test_running_is_within_5_per_cent_of_the_threads_cpu_clock(cli, program, hooks, cause, role):
-    """A hypervisor's pause counts for only one of the two, so a disturbed run is made again."""
-    def error():
+    """A hypervisor's pause counts for only one of the two, so a disturbed run is made again.
+    The clock is read around the work, and around the function with its hooks, whose first call
+    in a thread can be slow."""
+    def agrees():
         printed = cli("record", "--waits", "--overwrite", "--hooks", hooks, program, cause).stdout
         cpu_ns = {words[0]: int(words[2]) for words in map(str.split, printed.splitlines())}
-        return abs(report("trace", run=cli)[role]["running"] / cpu_ns[role] - 1)
-    assert any(error() < 0.05 for _ in range(8))
+        return 0.95 * WORK_NS < report("trace", run=cli)[role]["running"] < 1.05 * cpu_ns[role]
+    assert any(agrees() for _ in range(8))
