@@ -20,6 +20,7 @@ typedef struct {
 	const char *text;
 	StRole role;
 	bool has_matched;
+	char *missed_clone; /* A function that gcc made from one that matches, or NULL. */
 } Glob;
 
 struct StAnswerer {
@@ -59,12 +60,28 @@ static uint32_t find_roles(Draft *draft, const char *name)
 	return roles;
 }
 
+/* A user who asks for `parse` will hardly think of `parse.isra.0`. */
+static void note_missed_clone(Draft *draft, const char *name, uint32_t roles)
+{
+	const char *suffix = strchr(name, '.');
+	if (!suffix || name[st_symbol_hot_length(name)])
+		return;
+	g_autofree char *original = g_strndup(name, suffix - name);
+	for (unsigned i = 0; i < draft->answerer->globs->len; i++) {
+		Glob *glob = &g_array_index(draft->answerer->globs, Glob, i);
+		if (!glob->missed_clone && !st_has_role(roles, glob->role) &&
+		    st_text_matches((const char *[]){glob->text, NULL}, original))
+			glob->missed_clone = g_strdup(name);
+	}
+}
+
 static void add_named(Draft *draft)
 {
 	size_t count;
 	const StSymbol *symbols = st_symtab_list(st_image_borrow_symtab(draft->image), &count);
 	for (const StSymbol *symbol = symbols; count--; symbol++) {
 		StAnswerRow row = {symbol->start, find_roles(draft, symbol->name)};
+		note_missed_clone(draft, symbol->name, row.roles);
 		if (row.roles != draft->head->unlisted.roles ||
 		    st_has_role(row.roles, ST_ROLE_ARGUMENTS))
 			g_array_append_val(draft->rows, row);
@@ -223,6 +240,12 @@ void st_answerer_advise(const StAnswerer *answerer, StNotes *notes)
 		if (glob->role == ST_ROLE_PATCHED && !answerer->has_seen_xray)
 			st_notes_add(notes,
 				     "--patch had no effect, since no binary has XRay's sleds");
+		else if (glob->missed_clone)
+			st_notes_add(notes,
+				     "--%s `%s` does not match %s, which the compiler made of it; "
+				     "`%s.*` does",
+				     role_options[glob->role], glob->text, glob->missed_clone,
+				     glob->text);
 		else if (!glob->has_matched)
 			st_notes_add(
 				notes,
@@ -239,6 +262,8 @@ void st_answerer_free(StAnswerer *answerer)
 	g_clear_pointer(&answerer->naming, st_params_free);
 	st_planner_free(answerer->planner);
 	g_ptr_array_unref(answerer->failures);
+	for (unsigned i = 0; i < answerer->globs->len; i++)
+		g_free(g_array_index(answerer->globs, Glob, i).missed_clone);
 	g_array_unref(answerer->globs);
 	g_free(answerer);
 }

@@ -89,16 +89,23 @@ static StParams *parse_trigger(const char *text, GError **error)
 	return trigger;
 }
 
-static void warn_of_hidden_arguments(const StCapture *capture)
+static void warn_of_build(const StCapture *capture)
 {
-	if (!st_params_given(capture->params, "arguments") || !capture->executable ||
-	    st_build_kinds_of_program(capture->executable) != ST_BUILD_INSTRUMENTED)
+	if (!capture->executable)
 		return;
 	g_autoptr(StNotes) notes = st_notes_new();
-	st_notes_add(notes,
-		     "%s was built with -finstrument-functions, which hides the arguments: "
-		     "build it with " ST_OPTIMISED_BUILDS,
-		     capture->program);
+	StBuildKinds own = st_build_kinds_of_binary(capture->executable);
+	if (own & ST_BUILD_INSTRUMENTED && own & ST_BUILD_OPTIMISED)
+		st_notes_add(notes,
+			     "%s has two kinds of hooks, and a function with both will show twice: "
+			     "build it without -finstrument-functions",
+			     capture->program);
+	else if (st_params_given(capture->params, "arguments") &&
+		 st_build_kinds_of_program(capture->executable) == ST_BUILD_INSTRUMENTED)
+		st_notes_add(notes,
+			     "%s was built with -finstrument-functions, which hides the arguments: "
+			     "build it with " ST_OPTIMISED_BUILDS,
+			     capture->program);
 	st_notes_print(notes);
 }
 
@@ -108,7 +115,7 @@ static bool check(StActiveRecorder *recorder, GError **error)
 	State *state = recorder->state;
 	if (st_params_given(options, "max-depth") && !st_params_int(options, "max-depth"))
 		return st_fail(error, ST_ERROR_PARAMETER, "--max-depth must be 1 or more");
-	warn_of_hidden_arguments(recorder->capture);
+	warn_of_build(recorder->capture);
 	const char *trigger = st_params_string(options, "trigger");
 	return !trigger || (state->trigger = parse_trigger(trigger, error));
 }

@@ -95,6 +95,17 @@ def test_what_the_optimiser_dropped_is_marked(values):
     assert "such as _Z" not in values.notes
 
 
+def test_a_parameter_that_gcc_lists_twice_shows_once(tmp_path):
+    (tmp_path / "a.c").write_text("""#include <stdarg.h>
+        #include <stdio.h>
+        __attribute__((noinline)) static void say(const char *format, ...) {
+            va_list more; va_start(more, format); vprintf(format, more); va_end(more); }
+        int main(int count, char **words) { say("%d", count); return 0; }""")
+    program = build_optimised(tmp_path / "a", "gcc", tmp_path / "a.c")
+    (args,) = args_of(record(tmp_path, "--arguments", "*", program), "say.constprop*")
+    assert list(args) == ["format"]
+
+
 def test_another_calling_convention_is_not_read_by_the_usual_one(values):
     (args,) = args_of(values, "foreign")
     assert (args["first"], args["second"]) == (1, 2)
@@ -164,11 +175,14 @@ def test_only_the_slow_request_is_kept_with_its_name(tmp_path):
     assert args_of(recording, "serve") == [{"name": "slow", "wait": 500000, "retval": 1}]
 
 
-def test_a_program_without_debug_information_is_told_so(tmp_path):
+@pytest.mark.parametrize("level, advice", [
+    ("-g0", "no arguments for a, which has no debug information"),
+    ("-g1", "the debug information lists none")], ids=["none", "lines"])
+def test_a_program_without_debug_information_is_told_so(tmp_path, level, advice):
     (tmp_path / "a.c").write_text("int main(int count, char **words) { return 0; }")
-    program = build_optimised(tmp_path / "a", "gcc", tmp_path / "a.c", "-g0")
+    program = build_optimised(tmp_path / "a", "gcc", tmp_path / "a.c", level)
     recording = record(tmp_path, "--arguments", "main", program)
-    assert "no arguments for a, which has no debug information" in recording.notes
+    assert advice in recording.notes
     assert args_of(recording, "main") == [{}]
 
 

@@ -173,6 +173,14 @@ def test_a_glob_that_matches_nothing_is_named(flow, tmp_path):
     assert "--hide `lief` matches no function" in notes and "`leaf`" not in notes
 
 
+def test_a_glob_that_misses_a_clone_is_named(flow, tmp_path):
+    def notes(*options):
+        return record(tmp_path, *options, flow("g++"), "split_parts").notes
+    assert "`grow` does not match grow.part.0" in notes("--functions", "grow")
+    assert "not match" not in notes("--functions", "grow", "--functions", "grow.*",
+                                    "--hide", "has_cold_part")
+
+
 @pytest.mark.parametrize("options", [[], ["--arguments", "*"]], ids=["plain", "arguments"])
 def test_every_register_survives(tmp_path, options):
     if " xsave " not in open("/proc/cpuinfo").read():
@@ -253,12 +261,13 @@ def test_a_real_library_has_the_calls_that_uftrace_finds(tmp_path):
     ([], ["--hooks", "direct"], "has no hooks"),
     (["-finstrument-functions"], ["--arguments", "*"], "hides the arguments"),
     (None, ["--hooks", "fast"], "--hooks direct"),
-    ("static", [], "linked statically"),
-], ids=["gprof", "plain", "plain-direct", "instrumented", "lttng", "static"])
+    ("-static", [], "linked statically"),
+    ("-finstrument-functions", ["--hooks", "direct"], "two kinds of hooks"),
+], ids=["gprof", "plain", "plain-direct", "instrumented", "lttng", "static", "both"])
 def test_a_program_that_cannot_be_recorded_is_told_before_it_runs(tmp_path, flags, options, advice):
     (tmp_path / "a.c").write_text('#include <stdio.h>\nint main() { fputs("RUNS", stderr); }')
     if not isinstance(flags, list):
-        flags = hook_flags("gcc") + (["-static"] if flags else [])
+        flags = hook_flags("gcc") + ([flags] if flags else [])
     program = build(tmp_path / "a", tmp_path / "a.c", *flags, flags=[])
     before, _ = record(tmp_path, *options, program, cwd=tmp_path).notes.split("RUNS")
     assert advice in before

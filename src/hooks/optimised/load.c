@@ -31,7 +31,8 @@ StLoad st_load;
 /* Under the process's lock. */
 static Switched *switched;
 
-static void note_failure(const StLoaded *loaded, const char *problem)
+/* Not inlined: a hook that turns the switch may have little stack. */
+__attribute__((noinline)) static void note_failure(const StLoaded *loaded, const char *problem)
 {
 	char path[PATH_MAX], reason[512];
 	st_loaded_find_path(loaded, path, sizeof path);

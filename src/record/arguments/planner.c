@@ -148,6 +148,11 @@ void st_planner_add(StPlanner *planner, StImage *image, GString *answer, size_t 
 	function.address = address + measure_sled(image, symbol->start);
 	g_autoptr(GArray) parameters = st_signature_parameters(&function);
 	g_autoptr(GArray) result = st_signature_result(&function);
+	/* With gcc's -g1, every function looks like this. */
+	if (!parameters->len && !result->len) {
+		planner->n_undescribed++;
+		return;
+	}
 	add_plan(planner, answer, row, ST_PLAN_ARGUMENTS, parameters);
 	add_plan(planner, answer, row, ST_PLAN_RESULT, result);
 	planner->n_planned++;
@@ -184,9 +189,8 @@ void st_planner_advise(const StPlanner *planner, StNotes *notes)
 		st_notes_add(notes, "no arguments for %s, which has no debug information: add -g",
 			     planner->undescribed);
 	else if (planner->n_undescribed && !planner->n_planned)
-		st_notes_add(notes,
-			     "no arguments: the functions that --arguments names have no debug "
-			     "information; add -g");
+		st_notes_add(notes, "no arguments: the debug information lists none for the "
+				    "functions that --arguments names; if they have some, add -g");
 	if (planner->n_unsure)
 		st_notes_add(notes,
 			     "%u of %u functions, such as %s, have values that show as <unknown>: "

@@ -221,6 +221,16 @@ static int compare_declarations(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
+/* A clone has its parameters in any order, and one that became a constant may stand twice. */
+static void put_as_declared(GArray *list)
+{
+	g_array_sort(list, compare_declarations);
+	for (unsigned i = list->len; i-- > 1;)
+		if (!compare_declarations(&g_array_index(list, Evidence, i - 1),
+					  &g_array_index(list, Evidence, i)))
+			g_array_remove_index(list, i);
+}
+
 static bool is_same_place(StValuePlan a, StValuePlan b)
 {
 	return a.source == b.source && a.index == b.index;
@@ -276,7 +286,7 @@ GArray *st_signature_parameters(StCompiledFunction *function)
 	g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(Evidence));
 	list_parameters(&function->die, list);
 	if (traits.is_clone)
-		g_array_sort(list, compare_declarations);
+		put_as_declared(list);
 	bool follows_abi = gather(function, &traits, list);
 
 	GArray *parameters = g_array_new(FALSE, FALSE, sizeof(StParameter));
