@@ -189,37 +189,21 @@ bool st_text_parse_duration(const char *text, int64_t *duration_ns)
 	return false;
 }
 
-/* "000 001 ... 999 ": numbers are written three digits at a time. */
 #define TENS(p) p "0 " p "1 " p "2 " p "3 " p "4 " p "5 " p "6 " p "7 " p "8 " p "9 "
 #define HUNDREDS(p) \
 	TENS(p "0") \
 	TENS(p "1") \
 	TENS(p "2") \
 	TENS(p "3") TENS(p "4") TENS(p "5") TENS(p "6") TENS(p "7") TENS(p "8") TENS(p "9")
-static const char triples[] = HUNDREDS("0") HUNDREDS("1") HUNDREDS("2") HUNDREDS("3") HUNDREDS("4")
+const char st_triples[] = HUNDREDS("0") HUNDREDS("1") HUNDREDS("2") HUNDREDS("3") HUNDREDS("4")
 	HUNDREDS("5") HUNDREDS("6") HUNDREDS("7") HUNDREDS("8") HUNDREDS("9") "  ";
 
-static char *put_triple(char *at, uint64_t value)
+char *st_put_from_1000(char *at, uint64_t value)
 {
-	memcpy(at, triples + 4 * value, 4);
-	return at + 3;
-}
-
-static char *put_below_1000(char *at, uint64_t value)
-{
-	size_t zeros = (value < 100) + (value < 10);
-	memcpy(at, triples + 4 * value + zeros, 4);
-	return at + 3 - zeros;
-}
-
-char *st_put_u64(char *at, uint64_t value)
-{
-	if (value < 1000)
-		return put_below_1000(at, value);
 	if (value < 1000000)
-		return put_triple(put_below_1000(at, value / 1000), value % 1000);
+		return st_put_triple(st_put_u64(at, value / 1000), value % 1000);
 	at = st_put_u64(at, value / 1000000);
-	return put_triple(put_triple(at, value % 1000000 / 1000), value % 1000);
+	return st_put_triple(st_put_triple(at, value % 1000000 / 1000), value % 1000);
 }
 
 char *st_put_i64(char *at, int64_t value)
@@ -244,10 +228,10 @@ char *st_put_fixed(char *at, int64_t value, unsigned decimals)
 	at = st_put_u64(at, whole);
 	*at++ = '.';
 	if (decimals == 9)
-		at = put_triple(at, size / 1000000 % 1000);
+		at = st_put_triple(at, size / 1000000 % 1000);
 	if (decimals >= 6)
-		at = put_triple(at, size / 1000 % 1000);
-	return put_triple(at, size % 1000);
+		at = st_put_triple(at, size / 1000 % 1000);
+	return st_put_triple(at, size % 1000);
 }
 
 char *st_put_duration(char *at, int64_t duration_ns)
@@ -264,5 +248,5 @@ char *st_put_duration(char *at, int64_t duration_ns)
 	ST_PUT_LITERAL(at, "  ");
 	at = st_put_u64(at + (thousandths < 100000) + (thousandths < 10000), thousandths / 1000);
 	*at++ = '.';
-	return st_put_bytes(put_triple(at, thousandths % 1000), unit, 3);
+	return st_put_bytes(st_put_triple(at, thousandths % 1000), unit, 3);
 }

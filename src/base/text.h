@@ -54,7 +54,27 @@ const char *st_text_parse_decimal(const char *text, int64_t unit_ns, int64_t *va
 /* The st_put_ functions write at most this much, with no terminator, and return the end. */
 #define ST_PUT_MAX_BYTES 32
 
-char *st_put_u64(char *at, uint64_t value);
+/* "000 001 ... 999 ": numbers are written three digits at a time. */
+extern const char st_triples[];
+
+/* `value` is below 1000, and gets zeros before it. */
+static inline char *st_put_triple(char *at, uint64_t value)
+{
+	memcpy(at, st_triples + 4 * value, 4);
+	return at + 3;
+}
+
+char *st_put_from_1000(char *at, uint64_t value);
+
+static inline char *st_put_u64(char *at, uint64_t value)
+{
+	if (value >= 1000)
+		return st_put_from_1000(at, value);
+	size_t zeros = (value < 100) + (value < 10);
+	memcpy(at, st_triples + 4 * value + zeros, 4);
+	return at + 3 - zeros;
+}
+
 char *st_put_i64(char *at, int64_t value);
 /* `value` / 10^`decimals`, with all its decimals (3, 6 or 9): 1500 and 3 give "1.500". */
 char *st_put_fixed(char *at, int64_t value, unsigned decimals);

@@ -16,11 +16,17 @@ typedef struct {
 	size_t size;
 } Piece;
 
-/* A row's id. It is written once, and copied into the rows of its callees. */
+/* A number's text, to be copied whole. */
 typedef struct {
 	char text[ST_PUT_MAX_BYTES - 1];
 	uint8_t size;
-} Id;
+} Digits;
+
+/* A column whose numbers lie close together, so that their millions are seldom written anew. */
+typedef struct {
+	uint64_t millions;
+	Digits digits;
+} Rising;
 
 typedef struct {
 	StOutput *output;
@@ -32,8 +38,9 @@ typedef struct {
 	Piece thread, ends[ST_HOWS][ST_HOWS], kinds[ST_CALL_KINDS];
 	Piece ending, later_ending; /* Of the next row, and of those after it. */
 
-	uint64_t n_calls;
-	Id *open; /* The first stands for the caller of the outermost calls. */
+	int64_t n_calls;
+	Rising ids, starts;
+	Digits *open; /* The ids of the open calls, after one for the caller of the outermost. */
 	size_t depth, capacity;
 } Rows;
 
@@ -50,10 +57,24 @@ INLINE char *put_piece(char *at, Piece piece)
 	return at + piece.size;
 }
 
-INLINE char *put_id(char *at, const Id *id)
+INLINE char *put_digits(char *at, const Digits *digits)
 {
-	memcpy(at, id, sizeof(*id));
-	return at + id->size;
+	memcpy(at, digits, sizeof(*digits));
+	return at + digits->size;
+}
+
+INLINE char *put_rising(char *at, Rising *column, int64_t value)
+{
+	uint64_t rest = value - column->millions * 1000000;
+	if (G_UNLIKELY(rest >= 1000000 || !column->millions)) {
+		if (value < 1000000)
+			return st_put_i64(at, value);
+		column->millions = value / 1000000;
+		rest = value % 1000000;
+		column->digits.size = st_put_u64(column->digits.text, column->millions) - column->digits.text;
+	}
+	at = put_digits(at, &column->digits);
+	return st_put_triple(st_put_triple(at, (uint32_t)rest / 1000), (uint32_t)rest % 1000);
 }
 
 /* A spreadsheet may start a new cell, and so a formula, after a semicolon. JSON can escape it. */
@@ -95,28 +116,29 @@ INLINE void enter(Rows *rows, uint64_t count)
 {
 	if (G_UNLIKELY(rows->depth + count >= rows->capacity)) {
 		rows->capacity = 2 * (rows->depth + count);
-		rows->open = g_renew(Id, rows->open, rows->capacity);
+		rows->open = g_renew(Digits, rows->open, rows->capacity);
 	}
 	for (; count; count--) {
-		Id *id = &rows->open[++rows->depth];
-		id->size = st_put_u64(id->text, ++rows->n_calls) - id->text;
+		Digits *id = &rows->open[++rows->depth];
+		char *end = put_rising(id->text, &rows->ids, ++rows->n_calls);
+		id->size = end - id->text;
 	}
 }
 
 INLINE void put_row(Rows *rows, const StEndedCall *call, const char *args, bool is_json)
 {
 	enter(rows, call->n_entered);
-	const Id *id = &rows->open[rows->depth--];
+	const Digits *id = &rows->open[rows->depth--];
 	Piece name = rows->names[call->function];
 	Piece source = rows->sources ? rows->sources[call->function] : (Piece){0};
 	char *at = st_output_reserve(rows->output, NUMBERS_BYTES + rows->thread.size + name.size +
 							   6 * call->args_bytes + source.size +
 							   rows->ending.size);
-	at = put_id(is_json ? ST_PUT_LITERAL(at, "{\"id\":") : at, id);
-	at = put_piece(put_id(PUT_KEY(at, is_json, "parent"), id - 1), rows->thread);
+	at = put_digits(is_json ? ST_PUT_LITERAL(at, "{\"id\":") : at, id);
+	at = put_piece(put_digits(PUT_KEY(at, is_json, "parent"), id - 1), rows->thread);
 	at = st_put_u64(PUT_KEY(at, is_json, "depth"), rows->depth);
 	at = put_piece(put_piece(at, name), rows->kinds[call->kind]);
-	at = st_put_i64(PUT_KEY(at, is_json, "start"),
+	at = put_rising(PUT_KEY(at, is_json, "start"), &rows->starts,
 			call->end_ns - call->duration_ns - rows->origin_ns);
 	at = st_put_u64(PUT_KEY(at, is_json, "duration"), call->duration_ns);
 	at = st_put_u64(PUT_KEY(at, is_json, "self"), call->self_ns);
@@ -279,8 +301,8 @@ bool st_call_rows_write(const StWriterContext *context, StLedger *ledger, GError
 {
 	Rows rows = {context->output, st_params_is(context->params, "format", "jsonl"),
 		     st_params_bool(context->params, "timestamps") ? 0 : context->run->first_ns,
-		     .open = g_new(Id, 1), .capacity = 1};
-	rows.open[0] = rows.is_json ? (Id){"null", strlen("null")} : (Id){"", 0};
+		     .open = g_new(Digits, 1), .capacity = 1};
+	rows.open[0] = rows.is_json ? (Digits){"null", strlen("null")} : (Digits){"", 0};
 	prepare_words(&rows);
 	prepare_functions(&rows, context, st_ledger_borrow_functions(ledger));
 	rows.ending = prepare_ending(&rows, context->run, true);
