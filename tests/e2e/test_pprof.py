@@ -83,7 +83,9 @@ def test_mappings_build_ids_and_threads(indexer, tmp_path):
 def test_calls_are_placed_on_their_callers_lines(lttng, tmp_path):
     program = build(lttng.directory() / "indexer", "indexer.c", "-D_GNU_SOURCE", "-llttng-ust")
     trace = lttng.record(program, 5, preload=["liblttng-ust-cyg-profile.so"])
-    lines = Profile(tmp_path, trace).top("calls", "-lines", "-focus=read_block")
+    profile = Profile(tmp_path, trace)
+    assert profile.top("time") == report_top(trace, "self", "total")
+    lines = profile.top("calls", "-lines", "-focus=read_block")
     assert [cum for name, (_, cum) in lines.items() if name.endswith("indexer.c:44")] == [1]
 
 

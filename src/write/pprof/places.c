@@ -1,15 +1,5 @@
 #include "write/pprof/places.h"
 
-#include "base/arena.h"
-
-#define CACHE_BITS 14
-
-struct StPlaces {
-	GHashTable *by_frame;
-	StArena memory;
-	const StPprofPlace *cache[1 << CACHE_BITS]; /* It spares most calls the table. */
-};
-
 static unsigned hash_frame(const void *data)
 {
 	const StFrame *frame = data;
@@ -44,7 +34,9 @@ static const StPprofPlace *find_or_add(StPlaces *places, const StFrame *frame)
 	if (!place) {
 		place = st_arena_take(&places->memory, sizeof(StPprofPlace));
 		*place = (StPprofPlace){*frame->function, *frame};
-		place->stand_in.index = g_hash_table_size(places->by_frame);
+		place->stand_in.index = places->first_index + places->count++;
+		/* A function's bare frame then sorts first, whether or not it stands for itself. */
+		place->stand_in.line += frame->line + frame->inlined;
 		g_hash_table_insert(places->by_frame, &place->frame, place);
 	}
 	return place;
@@ -54,7 +46,7 @@ const StPprofPlace *st_places_intern(StPlaces *places, StFrame frame)
 {
 	if (!frame.line)
 		frame.file = NULL;
-	const StPprofPlace **cached = &places->cache[hash_frame(&frame) >> (32 - CACHE_BITS)];
+	const StPprofPlace **cached = &places->cache[hash_frame(&frame) >> (32 - ST_PLACES_CACHE_BITS)];
 	if (G_UNLIKELY(!*cached || !are_equal(&(*cached)->frame, &frame)))
 		*cached = find_or_add(places, &frame);
 	return *cached;

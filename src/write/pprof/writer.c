@@ -26,38 +26,42 @@ typedef struct {
 	GArray *frames; /* Of the last sample. */
 } Pprof;
 
-static const StFunction *stand_in(Pprof *pprof, StFrame frame)
+G_GNUC_NO_INLINE static void put_sample(Pprof *pprof, const StEvent *sample)
 {
-	return &st_places_intern(pprof->places, frame)->stand_in;
+	StFrame *frames = (StFrame *)g_array_set_size(pprof->frames, sample->n_frames)->data;
+	for (size_t i = 0; i < sample->n_frames; i++)
+		frames[i].function = st_places_stand_in(pprof->places, sample->frames[i]);
+	StEvent placed = *sample;
+	placed.frames = frames;
+	st_profiles_put(&pprof->profiles, &placed);
 }
 
 /* A sample's frame has a line of its own function. An entry has the line of its caller. */
-static void put(StConsumer *consumer, const StEvent *given)
+static void put(StConsumer *consumer, const StEvent *event)
 {
 	Pprof *pprof = (Pprof *)consumer;
-	StEvent event;
-	switch (given->kind) {
+	switch (event->kind) {
 	case ST_EVENT_ENTER:
-	case ST_EVENT_ENCLOSE:
-		event = *given;
-		event.function = stand_in(pprof, (StFrame){event.function, event.file, event.line});
-		given = &event;
-		break;
+	case ST_EVENT_ENCLOSE: {
+		const StFunction *stand_in = st_places_stand_in(
+			pprof->places, (StFrame){event->function, event->file, event->line});
+		if (stand_in == event->function)
+			break;
+		st_profiles_put(&pprof->profiles,
+				&(StEvent){event->kind, .track = event->track, .function = stand_in,
+					   .time_ns = event->time_ns});
+		return;
+	}
 	case ST_EVENT_SAMPLE:
-		event = *given;
-		event.frames = (StFrame *)g_array_set_size(pprof->frames, event.n_frames)->data;
-		for (size_t i = 0; i < event.n_frames; i++)
-			g_array_index(pprof->frames, StFrame, i).function =
-				stand_in(pprof, given->frames[i]);
-		given = &event;
-		break;
+		put_sample(pprof, event);
+		return;
 	case ST_EVENT_LEAVE:
 	case ST_EVENT_MARK:
 	case ST_EVENT_GAP:
 	case ST_EVENT_STATE:
 		break;
 	}
-	st_profiles_put(&pprof->profiles, given);
+	st_profiles_put(&pprof->profiles, event);
 }
 
 static StWriter *pprof_open(const StWriterContext *context, GError **error G_GNUC_UNUSED)
@@ -140,7 +144,7 @@ static void put_stack(void *data, const StOutlineFrame *visited)
 		g_array_set_size(walk->levels, depth + 1);
 		g_array_set_size(walk->locations, depth + 1);
 	}
-	StFrame frame = visited->function ? st_place_of(visited->function)->frame
+	StFrame frame = visited->function ? st_places_frame_of(walk->places, visited->function)
 					  : (StFrame){make_up(visited->name)};
 	Level *level = &g_array_index(walk->levels, Level, depth);
 	*level = descend(walk, depth ? level - 1 : NULL, frame);
