@@ -1,4 +1,4 @@
-"""The browser on 100 million calls: how long it reads, its memory, and its slowest key."""
+"""The browser on 100 million calls and on a deep stack: its start, memory and slowest key."""
 
 import os
 import pathlib
@@ -18,6 +18,9 @@ DOWN, UP, PAGE_DOWN, PAGE_UP, HOME, END = "j", "k", " ", "\x1b[5~", "\x1bOH", "\
 KEYS = ["E", END, PAGE_UP, "C", "2", "E", "s", "3", "s", END, "g", "m", "\r", UP, PAGE_UP,
         PAGE_DOWN, "u", "u", "\r", DOWN, END, PAGE_UP, "C", HOME, "m", "d", "4", END, "E", "t",
         DOWN, "\r", "3", "m", "a", "4", "/", "_", "9", "9", "\r", "n", "N"]
+DEPTH = 105_000
+DEEP_KEYS = ["E", END, "C", "2", "E", "3", "g", "E", END, "m", "4", END, PAGE_UP, "d", "4", "C",
+             "/", "d", "e", "s", "\r", HOME, "N", UP, PAGE_UP, "u", "d", END, "\r", "C", "E", END, HOME]
 QUIET_S = 0.3
 
 
@@ -35,12 +38,7 @@ def cpu_s(process):
     return int(pathlib.Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
 
 
-def main(bench):
-    program = build(bench.directory / "busy", "lttng-busy.c",
-                    flags=("-g", "-O1", "-finstrument-functions", "-pthread"))
-    trace, calls = bench.directory / "trace", bench.size(CALLS)
-    run(COMMAND, "record", "--hooks", "direct", "-o", trace, "--", program, THREADS, 2 * calls)
-
+def measure(bench, what, trace, keys):
     terminal, inside = pty.openpty()
     termios.tcsetwinsize(terminal, (50, 160))
     start = time.monotonic()
@@ -53,7 +51,7 @@ def main(bench):
         shown += text
 
     waits, costs = [], []
-    for key in KEYS:
+    for key in keys:
         pressed, used = time.monotonic(), cpu_s(process)
         os.write(terminal, key.encode())
         waits.append((read_until_quiet(terminal)[1] - pressed, key))
@@ -64,8 +62,21 @@ def main(bench):
     usage = os.wait4(process.pid, 0)[2]
 
     waits.sort()
-    bench.row(f"browse, {calls:,} calls", Cost(usage.ru_utime + usage.ru_stime, peak_kb / 1024),
+    bench.row(f"browse, {what}", Cost(usage.ru_utime + usage.ru_stime, peak_kb / 1024),
               note=f"ready after {ready - start:.1f} s, with {shown.count(b'% of')} bars; of "
                    f"{len(waits)} keys, the median took {waits[len(waits) // 2][0] * 1000:.0f} ms "
                    f"and the slowest ({waits[-1][1]!r}) {waits[-1][0] * 1000:.0f} ms; "
                    f"the most CPU for one was {max(costs) * 1000:.0f} ms")
+
+
+def main(bench):
+    def record(name, sources, *arguments):
+        program = build(bench.directory / f"{name}-program", *sources,
+                        flags=("-g", "-O1", "-finstrument-functions", "-pthread"))
+        run(COMMAND, "record", "--hooks", "direct", "-o", bench.directory / name, "--", program,
+            *arguments)
+        return bench.directory / name
+    calls = bench.size(CALLS)
+    measure(bench, f"{calls:,} calls", record("busy", ["lttng-busy.c"], THREADS, 2 * calls), KEYS)
+    measure(bench, f"a stack {DEPTH:,} deep",
+            record("deep", ["scenarios.c", "-llttng-ust"], "deep", DEPTH), DEEP_KEYS)

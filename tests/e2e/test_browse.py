@@ -253,3 +253,30 @@ def test_without_a_terminal_it_names_the_alternatives(trace):
 def test_an_unknown_terminal_is_named(terminal, trace):
     terminal.start(COMMAND, "browse", trace, before="TERM=dumb")
     terminal.wait_for("cannot draw on a terminal of the type `dumb`", "status 1")
+
+
+def test_a_search_opens_a_deep_stack_and_nothing_else(terminal, tmp_path):
+    """It is deep enough for the store to read its saved frames in several groups."""
+    depth = 3000
+    trace = synthetic.write(tmp_path / "trace", synthetic.nested(["top", *["f"] * depth, "needle"]),
+                            call("later", 10000, 10010, call("hidden", 10001, 10002)))
+    browse(terminal, trace).press("4", "C", "End", "/", "needle", "Enter")
+    terminal.wait_for_selection("needle")
+    terminal.wait_for("- f", "+ later", without=["hidden"])
+    terminal.press("d")
+    terminal.wait_for("Stack 0.001 us needle 0.003 us f 0.005 us f")
+    terminal.press("Escape")
+    terminal.wait_for_selection("needle")
+    terminal.press("C")
+    terminal.wait_for_selection("+ top")
+    quit_cleanly(terminal)
+
+
+def test_twins_are_told_apart_but_found_by_their_name_alone(terminal, tmp_path):
+    trace = synthetic.write(tmp_path / "trace", call("int sum<int>()", 0, 50),
+                            call("long sum<long>()", 60, 70), call("along", 80, 81))
+    for view in "14":
+        browse(terminal, trace).press(view, "/", "long", "Enter")
+        terminal.wait_for("sum [int]", "sum [long]")
+        terminal.wait_for_selection("along")
+        quit_cleanly(terminal)

@@ -190,7 +190,7 @@ static void descend(int levels)
 
 static void deep(void)
 {
-	descend(70000);
+	descend(arguments[2] ? atoi(arguments[2]) : 70000);
 }
 
 static ucontext_t scheduler, contexts[2];

@@ -4,7 +4,7 @@
 
 /* Going back reaches no further. A page of figures can take megabytes. */
 #define MAX_OPENED 8
-/* A search looks for a key, and shows that it is at work, this often. */
+/* A search looks for a key this often. */
 #define SEARCH_US 30000
 
 typedef struct {
@@ -123,7 +123,7 @@ static void select_row(Browser *browser, StPage *page, StRowId row)
 
 static bool go_to_parent(Browser *browser, StPage *page)
 {
-	StRowId row = page->class->parent ? page->class->parent(page, page->selected) : ST_NO_ROW;
+	StRowId row = page->class->parent ? page->class->parent(page, page->selected, false) : ST_NO_ROW;
 	if (row != ST_NO_ROW)
 		select_row(browser, page, row);
 	return row != ST_NO_ROW;
@@ -133,9 +133,9 @@ static void fold_all(StPage *page, StFold fold)
 {
 	if (!page->class->fold)
 		return;
-	for (StRowId row; fold == ST_FOLD_CLOSED &&
-			  (row = page->class->parent(page, page->selected)) != ST_NO_ROW;)
-		page->selected = row;
+	StRowId top = page->class->parent(page, page->selected, true);
+	if (fold == ST_FOLD_CLOSED && top != ST_NO_ROW)
+		page->selected = top;
 	page->class->fold(page, ST_NO_ROW, fold, true);
 }
 
@@ -146,6 +146,17 @@ static void follow(Browser *browser, StPage *page)
 		open_page(browser, next);
 	else if (page->is_done)
 		close_pages(browser);
+}
+
+/* Drawing takes the page back to its selected row, which can be far, so it is done only for news. */
+static void show_search_time(Browser *browser, int64_t elapsed_us)
+{
+	g_autofree char *text = g_strdup_printf("Searching for %d s; any key stops it.",
+						(int)(elapsed_us / G_USEC_PER_SEC));
+	if (g_str_equal(text, browser->status->str))
+		return;
+	say(browser, text);
+	draw(browser);
 }
 
 /* It goes once round the page. Any key stops it. */
@@ -163,9 +174,7 @@ static void search(Browser *browser, bool is_forward)
 		if (g_get_monotonic_time() - looked_us < SEARCH_US)
 			continue;
 		looked_us = g_get_monotonic_time();
-		g_string_printf(browser->status, "Searching for %d s; any key stops it.",
-				(int)((looked_us - start_us) / G_USEC_PER_SEC));
-		draw(browser);
+		show_search_time(browser, looked_us - start_us);
 		if (st_screen_read_key(browser->screen, false) != ST_KEY_NONE) {
 			say(browser, "The search was stopped.");
 			return;

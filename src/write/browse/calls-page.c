@@ -8,6 +8,7 @@
 typedef struct {
 	uint64_t first, last;
 	bool is_open;
+	GArray *only; /* If set, the range holds only these numbers, which are in order. */
 } Range;
 
 typedef struct {
@@ -33,11 +34,23 @@ static bool is_row(const StEvent *event)
 	return false;
 }
 
+static int compare_numbers(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+	return (a > b) - (a < b);
+}
+
+static void range_clear(Range *range)
+{
+	g_clear_pointer(&range->only, g_array_unref);
+}
+
 static bool is_open(const Calls *calls, uint64_t number)
 {
 	for (size_t i = calls->ranges->len; i-- > 0;) {
 		const Range *range = &g_array_index(calls->ranges, Range, i);
-		if (number >= range->first && number <= range->last)
+		if (number >= range->first && number <= range->last &&
+ (!range->only || g_array_binary_search(range->only, &number, compare_numbers, NULL)))
 			return range->is_open;
 	}
 	return true;
@@ -136,15 +149,20 @@ static StRowId step(StPage *page, StRowId row, bool is_forward)
 	return first_row_from(calls, (is_open(calls, row) ? row : find_end(calls, row)) + 1);
 }
 
+/* One range opens all the row's callers, however many they are. */
 static void reveal(Calls *calls, StRowId row)
 {
+	g_autoptr(GArray) closed = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	st_cursor_seek(calls->cursor, row);
 	for (uint32_t depth = 0; calls->ranges->len && depth < st_cursor_depth(calls->cursor);
 	     depth++) {
 		uint64_t caller = st_cursor_entry_number(calls->cursor, depth);
-		Range range = {caller, caller, true};
 		if (!is_open(calls, caller))
-			g_array_append_val(calls->ranges, range);
+			g_array_append_val(closed, caller);
+	}
+	if (closed->len) {
+		Range range = {g_array_index(closed, uint64_t, 0), row, true, g_array_ref(closed)};
+		g_array_append_val(calls->ranges, range);
 	}
 }
 
@@ -169,12 +187,12 @@ static bool search(StPage *page, StRowId *row, bool is_forward, StQuery *query)
 	return false;
 }
 
-static StRowId parent(StPage *page, StRowId row)
+static StRowId parent(StPage *page, StRowId row, bool is_outermost)
 {
 	StCursor *cursor = ((Calls *)page)->cursor;
 	st_cursor_seek(cursor, row);
-	return st_cursor_depth(cursor) ? st_cursor_entry_number(cursor, st_cursor_depth(cursor) - 1)
-				       : ST_NO_ROW;
+	uint32_t depth = st_cursor_depth(cursor);
+	return depth ? st_cursor_entry_number(cursor, is_outermost ? 0 : depth - 1) : ST_NO_ROW;
 }
 
 static void fold(StPage *page, StRowId row, StFold fold, bool is_deep)
@@ -311,6 +329,7 @@ StPage *st_page_new_calls(StBrowsed *trace, const StTrack *track, uint64_t numbe
 		track ? st_cursor_new(trace->events, track) : NULL,
 		g_array_new(FALSE, FALSE, sizeof(Range)),
 	};
+	g_array_set_clear_func(calls->ranges, (GDestroyNotify)range_clear);
 	put_columns(calls->page.heading, "Start", "Duration", "Self");
 	g_string_append(calls->page.heading, "   Call");
 	if (track)

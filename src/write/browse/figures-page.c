@@ -118,11 +118,16 @@ static bool search(StPage *page, StRowId *id, bool is_forward, StQuery *query)
 	return true;
 }
 
-static StRowId parent(StPage *page, StRowId id)
+static StRowId parent(StPage *page, StRowId id, bool is_outermost)
 {
-	StRollupRow *row = row_of(id)->parent;
-	return row && !is_hidden_root((Figures *)page, id_of(row, id & 1)) ? id_of(row, id & 1)
-									   : ST_NO_ROW;
+	StRowId found = ST_NO_ROW;
+	for (StRollupRow *row = row_of(id)->parent;
+	     row && !is_hidden_root((Figures *)page, id_of(row, id & 1)); row = row->parent) {
+		found = id_of(row, id & 1);
+		if (!is_outermost)
+			break;
+	}
+	return found;
 }
 
 /* Opens the rows under `top` that have at least the total `least`, and closes the others. */

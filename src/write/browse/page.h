@@ -40,7 +40,8 @@ typedef struct {
 	 */
 	bool (*search)(StPage *page, StRowId *row, bool is_forward, StQuery *query);
 
-	StRowId (*parent)(StPage *page, StRowId row);
+	/* The nearest or the outermost row that holds `row`; or ST_NO_ROW. */
+	StRowId (*parent)(StPage *page, StRowId row, bool is_outermost);
 	/* With `is_deep`, also all that the row holds. ST_NO_ROW stands for all rows. */
 	void (*fold)(StPage *page, StRowId row, StFold fold, bool is_deep);
 	/* The page that tells more of the row, or NULL. */

@@ -21,15 +21,19 @@ struct StCursor {
 	uint32_t depth, capacity;
 };
 
+/* For a tape that is read backwards, where a window that began at item `number` would be useless. */
+static inline const void *borrow_in_group(StWindow *window, uint64_t number, size_t item_bytes)
+{
+	enum { GROUP = 128 };
+	uint64_t start = number / GROUP * GROUP * item_bytes;
+	const char *group = st_window_borrow(
+		window, start, MIN(GROUP * item_bytes, st_tape_size(window->tape) - start));
+	return group + number % GROUP * item_bytes;
+}
+
 static StStoredCaller read_caller(StCursor *cursor, uint64_t number)
 {
-	/* They are entered backwards, so a window that began at `number` would be of no use. */
-	enum { GROUP = 64 };
-	uint64_t first = number / GROUP * GROUP;
-	uint64_t count = MIN(GROUP, st_shelf_count_callers(cursor->shelf) - first);
-	const StStoredCaller *group = st_window_borrow(
-		&cursor->callers, first * sizeof(StStoredCaller), count * sizeof(StStoredCaller));
-	return group[number - first];
+	return *(StStoredCaller *)borrow_in_group(&cursor->callers, number, sizeof(StStoredCaller));
 }
 
 /* How many late callers belong to stretches that start after at most `n_events` events. */
@@ -236,18 +240,20 @@ static void restore(StCursor *cursor, const StCheckpoint *checkpoint)
 
 	uint32_t n_known = cursor->depth;
 	cursor->depth = cursor->n_late;
+	StWindow frames = {&cursor->shelf->index->frames, cursor->scratch};
 	for (uint64_t number = checkpoint->frame; number != ST_NO_FRAME;) {
-		StStoredFrame frame = read_frame(cursor, number);
+		const StStoredFrame *frame = borrow_in_group(&frames, number, sizeof(*frame));
 		if (cursor->scratch->error)
 			break;
-		uint32_t depth = n_late + frame.call.depth;
+		uint32_t depth = n_late + frame->call.depth;
 		cursor->depth = MAX(cursor->depth, depth + 1);
-		if (depth < n_known && cursor->open[depth].entry.offset == frame.call.entry.offset)
+		if (depth < n_known && cursor->open[depth].entry.offset == frame->call.entry.offset)
 			break;
 		reserve_depth(cursor, depth + 1);
-		cursor->open[depth] = frame.call;
-		number = frame.caller;
+		cursor->open[depth] = frame->call;
+		number = frame->caller;
 	}
+	st_window_clear(&frames);
 }
 
 /* Goes to the last checkpoint that comes before both the event `number` and the time. */
