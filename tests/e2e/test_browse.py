@@ -181,7 +181,7 @@ def test_a_real_cpp_program_has_short_names_and_source(terminal, lttng):
     trace = lttng.record(build(lttng.directory() / "names", "names.cc", compiler="g++"))
     browse(terminal, trace).press("3", "/", "twice", "Enter")
     terminal.wait_for_selection(" geo::twice")
-    terminal.wait_for("names.cc:28 geo::Mass geo::twice<geo::Mass>(geo::Mass)")
+    terminal.wait_for("names.cc:28 geo::twice geo::Mass geo::twice<geo::Mass>(geo::Mass)")
     terminal.press("a")
     terminal.wait_for_selection("28 template <typename T> T twice(T x)")
     quit_cleanly(terminal)
@@ -280,3 +280,16 @@ def test_twins_are_told_apart_but_found_by_their_name_alone(terminal, tmp_path):
         terminal.wait_for("sum [int]", "sum [long]")
         terminal.wait_for_selection("along")
         quit_cleanly(terminal)
+
+
+def test_a_long_name_shows_its_end_and_leaves_room_for_the_figures(terminal, tmp_path):
+    name = f"void library::detail::input::parser<{'Argument, ' * 300}Last>::parse_value<int>()"
+    browse(terminal, synthetic.write(tmp_path / "trace", call(name, 0, 50))).press("3")
+    terminal.wait_for_selection("0.050 us ..parser::parse_value")
+    terminal.wait_for("library::detail::input::parser::parse_value void library::detail")
+    terminal.press("m")
+    terminal.wait_for("Slowest call library::detail::input::parser::parse_value lasted 0.050 us",
+                      "Full name void library")
+    terminal.press("End")
+    terminal.wait_for_selection("Last>::parse_value<int>()")
+    quit_cleanly(terminal)

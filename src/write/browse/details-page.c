@@ -214,7 +214,7 @@ static void add_call(StPage *page, StCursor *cursor, const StEvent *entry)
 	uint32_t depth = entry->depth;
 	StListRow own = link_to(page, entry->function, st_cursor_tell(cursor) - 1);
 	own.depth = 0;
-	st_list_page_add_wrapped(page, own, entry->function->name);
+	st_list_page_add_wrapped(page, own, st_function_name(entry->function, trace->names));
 
 	const StEvent *exit = st_cursor_read_exit(cursor, depth, NULL);
 	if (!exit)
@@ -274,9 +274,15 @@ static StPage *details_new(StBrowsed *trace, const StTrack *track, uint64_t numb
 	g_autoptr(StCursor) cursor = st_cursor_new(trace->events, track);
 	st_cursor_seek(cursor, number);
 	const StEvent *event = st_cursor_next(cursor);
-	if (event) {
-		add_event(page, cursor, event);
-		add_stack(page, cursor);
+	if (!event)
+		return page;
+	const StFunction *function = event->kind == ST_EVENT_ENTER ? event->function : NULL;
+	add_event(page, cursor, event);
+	add_stack(page, cursor);
+	/* It comes last, since it can fill several screens. */
+	if (function && st_browsed_shortens(trace, function)) {
+		st_list_page_add(page, SECTION, "Full name");
+		st_list_page_add_wrapped(page, FACT, function->name);
 	}
 	return page;
 }

@@ -55,6 +55,22 @@ static int draw_caveat(StScreen *screen, int y, const StRun *run)
 	return 1;
 }
 
+/* In a row that is too narrow for a short name, its outer scopes give way to the function's own. */
+static void drop_scopes(GString *text, const char *name, int room)
+{
+	static const char dots[] = "..";
+	const char *kept = name;
+	if (!g_str_has_prefix(text->str, name) || g_utf8_strlen(name, -1) <= room)
+		return;
+	for (const char *colons; (colons = strstr(kept, "::"));) {
+		kept = colons + 2;
+		if (g_utf8_strlen(kept, -1) + (int)strlen(dots) <= room)
+			break;
+	}
+	if (kept > name)
+		g_string_prepend(g_string_erase(text, 0, kept - name), dots);
+}
+
 /* Levels above `first_depth` are not indented, and their rows start with "<". */
 static void draw_row(StScreen *screen, int y, int width, const StPageLine *line,
 		     uint32_t first_depth, bool is_selected)
@@ -70,6 +86,8 @@ static void draw_row(StScreen *screen, int y, int width, const StPageLine *line,
 		x = st_screen_put(screen, y, x, style, line->depth < first_depth ? "<" : " ");
 	x += 2 * (int)(line->depth - MIN(line->depth, first_depth));
 	x = st_screen_put(screen, y, MIN(x, width - 12), style, marks[line->fold]);
+	if (line->function)
+		drop_scopes(line->text, line->function->short_name, width - x);
 	st_screen_put(screen, y, x, style, line->text->str);
 }
 
@@ -122,14 +140,17 @@ static const StFunction *draw_rows(StScreen *screen, StPage *page, int top, int 
 	return selected.function;
 }
 
-static void draw_place(StScreen *screen, int y, const StFunction *function)
+/* The shown name comes before the full one, which seldom fits. */
+static void draw_place(StScreen *screen, int y, const StBrowsed *trace, const StFunction *function)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 	st_text_append_printable(
 		text, st_text_basename(function->line ? function->file : function->binary));
 	if (function->line)
 		g_string_append_printf(text, ":%u", function->line);
-	st_text_append_printable(g_string_append(text, text->len ? "  " : ""), function->name);
+	st_browsed_append_name(trace, g_string_append(text, text->len ? "  " : ""), function);
+	if (st_browsed_shortens(trace, function))
+		st_text_append_printable(g_string_append(text, "  "), function->name);
 	st_screen_put(screen, y, 0, ST_STYLE_NOTE, text->str);
 }
 
@@ -156,7 +177,7 @@ int st_draw_page(StScreen *screen, StPage *page, StTab tab, const char *status)
 	if (*status)
 		st_screen_put(screen, y + room, 0, ST_STYLE_BOLD, status);
 	else if (function)
-		draw_place(screen, y + room, function);
+		draw_place(screen, y + room, page->trace, function);
 	draw_keys(screen, y + room + 1, width, page->keys);
 	return room;
 }

@@ -47,3 +47,8 @@ char *st_browsed_moment(const StBrowsed *trace, char cell[static ST_CELL_BYTES],
 /* These append printable text: "name=1, path="/a"", and a function's name. */
 void st_browsed_append_args(GString *out, const StEvent *event);
 void st_browsed_append_name(const StBrowsed *trace, GString *out, const StFunction *function);
+
+static inline bool st_browsed_shortens(const StBrowsed *trace, const StFunction *function)
+{
+	return trace->names && !g_str_equal(function->short_name, function->name);
+}
