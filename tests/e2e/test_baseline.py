@@ -216,3 +216,11 @@ def test_a_comparison_can_be_searched_and_zoomed_in_a_browser(before, after, tmp
     assert page.text("#matched") == "Matched 100.00% of this zoom, 15.00% of this run"
     page.click("#reset")
     assert page.box("[data-span='0 1000 200'] rect")["width"] == pytest.approx(1254 / 6, abs=2)
+
+
+def test_the_heaviest_gone_functions_are_named_first_and_briefly(tmp_path):
+    before = synthetic.write(tmp_path / "before", call("a(int)", 0, 1), call("z(int)", 10, 90),
+                             call("int sum<int>()", 100, 110), call("long sum<long>()", 200, 210))
+    after = synthetic.write(tmp_path / "after", call("int sum<int>()", 0, 10))
+    assert "Only in the baseline: z, sum [long], a.\n" in sink(
+        "report", after, baseline=before, names="short").stdout

@@ -34,10 +34,15 @@ static void add_entry(StBaseline *baseline, const StRow *row, bool has_period)
 	g_array_append_val(baseline->entries, entry);
 }
 
-static int by_function(const void *left, const void *right)
+/* As a stored report has them, so that the first to be named as gone are those that mattered. */
+static int heaviest_first(const void *left, const void *right)
 {
-	return st_function_compare(&((const StBaselineEntry *)left)->function,
-				   &((const StBaselineEntry *)right)->function);
+	const StBaselineEntry *a = left, *b = right;
+	const StFigure keys[] = {ST_FIGURE_TOTAL, ST_FIGURE_SAMPLES};
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+		if (a->figures[keys[i]] != b->figures[keys[i]])
+			return a->figures[keys[i]] < b->figures[keys[i]] ? 1 : -1;
+	return st_function_compare(&a->function, &b->function);
 }
 
 static bool read_recording(StBaseline *baseline, const StWriterContext *context, GError **error)
@@ -53,7 +58,7 @@ static bool read_recording(StBaseline *baseline, const StWriterContext *context,
 		for (size_t i = 0; i < rows->len; i++)
 			add_entry(baseline, rows->pdata[i],
 				  st_params_given(context->params, "baseline-period"));
-		g_array_sort(baseline->entries, by_function);
+		g_array_sort(baseline->entries, heaviest_first);
 		baseline->time_unit = st_time_unit_names[earlier->run.time_unit];
 		baseline->has_gaps = earlier->run.incomplete != NULL;
 	}

@@ -1,5 +1,6 @@
 #include "write/report/baseline.h"
 
+#include "symbols/name.h"
 #include "write/tree.h"
 
 /*
@@ -144,16 +145,23 @@ bool st_baseline_match(StBaseline *baseline, StSection *section, const StWriterC
 	return true;
 }
 
-GPtrArray *st_baseline_list_gone(const StBaseline *baseline)
+GPtrArray *st_baseline_list_gone(const StBaseline *baseline, StNamer *names)
 {
-	GPtrArray *names = g_ptr_array_new();
+	GPtrArray *gone = g_ptr_array_new();
 	for (size_t i = 0; i < baseline->entries->len; i++) {
-		const StBaselineEntry *entry =
-			&g_array_index(baseline->entries, StBaselineEntry, i);
-		if (!entry->is_matched)
-			g_ptr_array_add(names, (char *)entry->function.name);
+		StBaselineEntry *entry = &g_array_index(baseline->entries, StBaselineEntry, i);
+		if (entry->is_matched)
+			continue;
+		StFunction *function = &entry->function;
+		g_autofree char *text = names ? st_name_shorten(function->name, "") : NULL;
+		function->short_name =
+			text ? g_string_chunk_insert(baseline->strings, text) : function->name;
+		st_namer_introduce(names, function);
+		g_ptr_array_add(gone, function);
 	}
-	return names;
+	for (size_t i = 0; i < gone->len; i++)
+		gone->pdata[i] = (char *)st_function_name(gone->pdata[i], names);
+	return gone;
 }
 
 static int64_t at_this_rate(const StBaseline *baseline, StFigure figure, int64_t value)

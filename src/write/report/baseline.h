@@ -40,7 +40,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StBaseline, st_baseline_free)
 bool st_baseline_match(StBaseline *baseline, StSection *section, const StWriterContext *context,
 		       GError **error);
 /* The names that no row has: functions that are no longer called. */
-GPtrArray *st_baseline_list_gone(const StBaseline *baseline);
+GPtrArray *st_baseline_list_gone(const StBaseline *baseline, StNamer *names);
 
 /*
  * The row's figure in the baseline, fit to be compared with its own: samples are converted to this

@@ -147,7 +147,7 @@ void st_report_write_json(StOutput *output, const StReport *report)
 	if (report->threads)
 		write_threads(output, report);
 	if (report->baseline) {
-		g_autoptr(GPtrArray) gone = st_baseline_list_gone(report->baseline);
+		g_autoptr(GPtrArray) gone = st_baseline_list_gone(report->baseline, NULL);
 		st_output_puts(output, ",\n  \"baseline\": {\"path\": ");
 		st_output_json(output, report->baseline->path);
 		char scale[G_ASCII_DTOSTR_BUF_SIZE];

@@ -252,9 +252,9 @@ static void write_rates(StOutput *output, const StBaseline *baseline)
 			g_ascii_formatd(scale, sizeof(scale), "%.4g", baseline->sample_scale));
 }
 
-static void write_gone(StOutput *output, const StBaseline *baseline)
+static void write_gone(StOutput *output, const StReport *report)
 {
-	g_autoptr(GPtrArray) gone = st_baseline_list_gone(baseline);
+	g_autoptr(GPtrArray) gone = st_baseline_list_gone(report->baseline, report->names);
 	if (!gone->len)
 		return;
 	st_output_puts(output, "Only in the baseline: ");
@@ -311,7 +311,7 @@ void st_report_write_table(StOutput *output, const StReport *report)
 			"merge-names adds them up.\n");
 	if (report->baseline) {
 		write_rates(output, report->baseline);
-		write_gone(output, report->baseline);
+		write_gone(output, report);
 	}
 	if (report->failures && !report->failures->len)
 		st_output_puts(output, "All budgets are met.\n");
