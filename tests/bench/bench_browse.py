@@ -20,7 +20,8 @@ KEYS = ["E", END, PAGE_UP, "C", "2", "E", "s", "3", "s", END, "g", "m", "\r", UP
         DOWN, "\r", "3", "m", "a", "4", "/", "_", "9", "9", "\r", "n", "N"]
 DEPTH = 105_000
 DEEP_KEYS = ["E", END, "C", "2", "E", "3", "g", "E", END, "m", "4", END, PAGE_UP, "d", "4", "C",
-             "/", "d", "e", "s", "\r", HOME, "N", UP, PAGE_UP, "u", "d", END, "\r", "C", "E", END, HOME]
+             "/", "d", "e", "s", "\r", HOME, "N", UP, PAGE_UP, "u", "d", END, "\r", "C", "E",
+             END, HOME]
 QUIET_S = 0.3
 
 

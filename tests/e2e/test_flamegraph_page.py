@@ -134,6 +134,23 @@ def test_search_agrees_with_the_report_and_leaves_types_out_unless_asked(show, c
     assert page.text("#matched") == "Matched 15.00% of all"
 
 
+def test_a_long_name_is_written_once_and_known_in_every_frame(show, tmp_path):
+    name = f"void Box<{TYPES}>::fill()"
+    trace = write(tmp_path / "trace", call("a", 0, 300, call(name, 0, 200)),
+                  call("b", 300, 500, call(name, 300, 400)),
+                  call("void Box<char>::fill()", 500, 1000))
+    assert sink("flamegraph", trace).stdout.count("std::map") == 1
+    page = show(trace)
+    page.click("#types")
+    assert search(page, "Parser") == "Matched 30.00% of all"
+    frame = "[data-span$=' 100']"
+    page.hover(f"{frame} rect")
+    assert page.text("#details") == f"full name: {name}"
+    assert page.text(f"{frame} text") == "Box::fill [map]"
+    assert page.evaluate(f'document.querySelector("{frame} text").style.cssText') == (
+        "--scope: 5; --own: 4;")
+
+
 def test_a_relative_source_url_starts_at_the_picture(show, program):
     page = show(program, source_url="../code/{file}#L{line}")
     page.click("[data-span='2 0 300'] rect")

@@ -123,7 +123,8 @@ static void select_row(Browser *browser, StPage *page, StRowId row)
 
 static bool go_to_parent(Browser *browser, StPage *page)
 {
-	StRowId row = page->class->parent ? page->class->parent(page, page->selected, false) : ST_NO_ROW;
+	StRowId row =
+		page->class->parent ? page->class->parent(page, page->selected, false) : ST_NO_ROW;
 	if (row != ST_NO_ROW)
 		select_row(browser, page, row);
 	return row != ST_NO_ROW;
@@ -148,7 +149,8 @@ static void follow(Browser *browser, StPage *page)
 		close_pages(browser);
 }
 
-/* Drawing takes the page back to its selected row, which can be far, so it is done only for news. */
+/* Drawing takes the page back to its selected row, which can be far, so it is done only for news.
+ */
 static void show_search_time(Browser *browser, int64_t elapsed_us)
 {
 	g_autofree char *text = g_strdup_printf("Searching for %d s; any key stops it.",

@@ -50,7 +50,8 @@ static bool is_open(const Calls *calls, uint64_t number)
 	for (size_t i = calls->ranges->len; i-- > 0;) {
 		const Range *range = &g_array_index(calls->ranges, Range, i);
 		if (number >= range->first && number <= range->last &&
- (!range->only || g_array_binary_search(range->only, &number, compare_numbers, NULL)))
+		    (!range->only ||
+		     g_array_binary_search(range->only, &number, compare_numbers, NULL)))
 			return range->is_open;
 	}
 	return true;

@@ -71,7 +71,8 @@ INLINE char *put_rising(char *at, Rising *column, int64_t value)
 			return st_put_i64(at, value);
 		column->millions = value / 1000000;
 		rest = value % 1000000;
-		column->digits.size = st_put_u64(column->digits.text, column->millions) - column->digits.text;
+		column->digits.size =
+			st_put_u64(column->digits.text, column->millions) - column->digits.text;
 	}
 	at = put_digits(at, &column->digits);
 	return st_put_triple(st_put_triple(at, (uint32_t)rest / 1000), (uint32_t)rest % 1000);

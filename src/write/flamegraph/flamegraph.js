@@ -11,10 +11,19 @@
   const rowHeight = Number(page.dataset.row);
   const inverted = "inverted" in page.dataset;
 
+  // A long full name is in the first tooltip of its number alone.
+  const longNames = new Map();
+  function readTooltip(title) {
+    const lines = title.textContent.split("\n"), number = title.dataset.name;
+    if (longNames.has(number)) lines.push(longNames.get(number));
+    else if (number) longNames.set(number, lines.at(-1));
+    return lines;
+  }
+
   // In the order of the file: each frame is followed by those that stand on it.
   const frames = Array.from(plot.children, element => {
     const [row, start, width] = element.dataset.span.split(" ").map(Number);
-    const [name, figures, ...details] = element.querySelector("title").textContent.split("\n");
+    const [name, figures, ...details] = readTooltip(element.querySelector("title"));
     const fullName = details.at(-1)?.startsWith(FULL_NAME) && details.at(-1).slice(FULL_NAME.length);
     const shown = !element.classList.contains("hidden");
     return { element, row, start, width, name, fullName, figures, details, shown };

@@ -3,6 +3,9 @@
 #include <inttypes.h>
 
 #define LABEL_CHARS 200
+/* A longer full name is written only once. C++ has many of kilobytes, each in hundreds of frames.
+ */
+#define REPEATED_NAME_BYTES 100
 #define NEUTRAL_COLOUR "#d3d9e0"
 #define NEW_COLOUR "#ea5a54"
 #define GONE_COLOUR "url(#gone)"
@@ -97,12 +100,29 @@ static void write_figures(const StSvg *svg, const StOutlineFrame *frame)
 	}
 }
 
+/* The script gives tooltips of one number the same full name. Returns whether this is the first. */
+static bool open_numbered_title(const StSvg *svg, const StFunction *function)
+{
+	unsigned number = GPOINTER_TO_UINT(g_hash_table_lookup(svg->numbers, function));
+	bool is_first = !number;
+	if (is_first) {
+		number = g_hash_table_size(svg->numbers) + 1;
+		g_hash_table_insert(svg->numbers, (void *)function, GUINT_TO_POINTER(number));
+	}
+	st_output_printf(svg->output, "<title data-name=\"%u\">", number);
+	return is_first;
+}
+
 /* The script reads it: the short name, then the figures, and any full name on the last line. */
 static void write_tooltip(const StSvg *svg, const StOutlineFrame *frame, const StChange *change)
 {
 	StOutput *output = svg->output;
 	const StFunction *function = frame->function;
-	st_output_puts(output, "<title>");
+	bool needs_full_name = function && !g_str_equal(function->name, function->short_name);
+	if (needs_full_name && strlen(function->name) > REPEATED_NAME_BYTES)
+		needs_full_name = open_numbered_title(svg, function);
+	else
+		st_output_puts(output, "<title>");
 	st_svg_write_text(svg, function ? function->short_name : frame->name);
 	st_output_puts(output, "\n");
 	if (!change || !st_change_is_in_gone_part(change))
@@ -122,7 +142,7 @@ static void write_tooltip(const StSvg *svg, const StOutlineFrame *frame, const S
 	}
 	if (frame->has_untimed)
 		st_output_puts(output, "\nincludes a call whose start or end was not seen");
-	if (function && !g_str_equal(function->name, function->short_name)) {
+	if (needs_full_name) {
 		st_output_puts(output, "\nfull name: ");
 		st_svg_write_text(svg, function->name);
 	}
@@ -174,7 +194,8 @@ static const char *skip_scope(const char *name)
 
 /*
  * The style sheet is told the lengths of the label and of its scope. With them it slides the scope
- * out to the left, in a frame that is too narrow for both that and the function's own name.
+ * out to the left, in a frame that is too narrow for both that and the function's own name. A
+ * twin's hint may be cut.
  */
 static void write_label(const StSvg *svg, const StOutlineFrame *frame)
 {
@@ -182,6 +203,11 @@ static void write_label(const StSvg *svg, const StOutlineFrame *frame)
 	g_autofree char *name = st_text_printable(
 		function ? st_function_name(function, svg->style->names) : frame->name);
 	const char *own = function && svg->style->names ? skip_scope(name) : name;
+	long hint_chars = own == name
+				  ? 0
+				  : g_utf8_strlen(st_function_name(function, svg->style->names) +
+							  strlen(function->short_name),
+						  -1);
 	long scope_chars = g_utf8_pointer_to_offset(name, own);
 	g_autofree char *scope =
 		g_utf8_substring(name, MAX(scope_chars - LABEL_CHARS, 0), scope_chars);
@@ -190,7 +216,8 @@ static void write_label(const StSvg *svg, const StOutlineFrame *frame)
 	st_output_puts(svg->output, "<text x=\"4\" y=\"13\"");
 	if (*scope) {
 		st_output_printf(svg->output, " style=\"--scope:%ld;--own:%ld\"><tspan>",
-				 g_utf8_strlen(scope, -1), g_utf8_strlen(label, -1));
+				 g_utf8_strlen(scope, -1),
+				 MIN(g_utf8_strlen(own, -1) - hint_chars, LABEL_CHARS));
 		st_svg_write_text(svg, scope);
 	}
 	st_output_puts(svg->output, *scope ? "</tspan>" : ">");

@@ -11,8 +11,9 @@ enum { ST_SVG_ROW_PX = 18 };
 typedef struct {
 	StOutput *output;
 	const StSvgStyle *style;
-	int64_t total; /* This run's weight. */
-	int64_t width; /* The weight that fills the picture: with a comparison's gone part. */
+	int64_t total;	     /* This run's weight. */
+	int64_t width;	     /* The weight that fills the picture: with a comparison's gone part. */
+	GHashTable *numbers; /* Of the functions whose long full name has been written. */
 } StSvg;
 
 /* Row 0 is that of "all". `change` is NULL unless runs are compared. */

@@ -170,7 +170,8 @@ void st_svg_write(StOutput *output, const StOutline *outline, const StSvgStyle *
 	int64_t total = st_outline_total(outline);
 	int64_t gone = style->comparison ? st_comparison_gone(style->comparison) : 0;
 	g_autoptr(GArray) totals = g_array_new(FALSE, FALSE, sizeof(int64_t));
-	Picture picture = {{output, style, total, st_sum(total, gone)}, totals, .rows = 1};
+	g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
+	Picture picture = {{output, style, total, st_sum(total, gone), numbers}, totals, .rows = 1};
 	walk(&picture, outline, measure_frame);
 	unsigned header_px = write_header(&picture, limit_frames(&picture));
 

@@ -46,7 +46,8 @@ const StPprofPlace *st_places_intern(StPlaces *places, StFrame frame)
 {
 	if (!frame.line)
 		frame.file = NULL;
-	const StPprofPlace **cached = &places->cache[hash_frame(&frame) >> (32 - ST_PLACES_CACHE_BITS)];
+	const StPprofPlace **cached =
+		&places->cache[hash_frame(&frame) >> (32 - ST_PLACES_CACHE_BITS)];
 	if (G_UNLIKELY(!*cached || !are_equal(&(*cached)->frame, &frame)))
 		*cached = find_or_add(places, &frame);
 	return *cached;

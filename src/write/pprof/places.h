@@ -2,8 +2,8 @@
  * A profile tells stacks apart by their functions, and pprof by their source lines too. So each
  * distinct frame is given a stand-in function, and the profile is gathered from those.
  *
- * Many traces have no lines at all. So a function stands for itself until the first frame with a line
- * comes, and the stand-ins' indexes start after those of such functions.
+ * Many traces have no lines at all. So a function stands for itself until the first frame with a
+ * line comes, and the stand-ins' indexes start after those of such functions.
  */
 #pragma once
 

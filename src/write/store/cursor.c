@@ -21,7 +21,8 @@ struct StCursor {
 	uint32_t depth, capacity;
 };
 
-/* For a tape that is read backwards, where a window that began at item `number` would be useless. */
+/* For a tape that is read backwards, where a window that began at item `number` would be useless.
+ */
 static inline const void *borrow_in_group(StWindow *window, uint64_t number, size_t item_bytes)
 {
 	enum { GROUP = 128 };
