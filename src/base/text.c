@@ -62,7 +62,7 @@ static const char *skip_terminal_command(const char *text)
 
 char *st_text_strip_terminal_commands(char *text)
 {
-	char *to = text + strcspn(text, "\x1b\x0e\x0f");
+	char *to = text + strcspn(text, ST_TERMINAL_COMMAND_STARTS);
 	for (const char *from = to; *from;) {
 		const char *after = skip_terminal_command(from);
 		if (after == from)

@@ -14,6 +14,7 @@ void st_text_append_printable(GString *out, const char *text);
 char *st_text_printable(const char *text);
 /* Removes, in place, the commands to a terminal: colours, cursor moves, titles and links. */
 char *st_text_strip_terminal_commands(char *text);
+#define ST_TERMINAL_COMMAND_STARTS "\x1b\x0e\x0f"
 /* A JSON string with its quotes; also safe inside an HTML or SVG script element. */
 void st_text_append_json(GString *out, const char *text);
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "read/scan.h"
 
 bool st_lines_open(StLines *lines, const char *path, const char *expected, StNotes *notes,
 		   GError **error)
@@ -18,24 +19,14 @@ void st_lines_clear(StLines *lines)
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-/* Removes ESC [ ... m and the ESC [ K that grep puts after it, and mends a web page's blanks. */
+/* Removes the commands to a terminal, and mends a web page's blanks. */
 static void clean(char *line)
 {
-	char *kept = strpbrk(line, "\033\xc2");
+	char *kept = strpbrk(line, ST_TERMINAL_COMMAND_STARTS "\xc2");
 	if (G_LIKELY(!kept))
 		return;
-	for (const char *at = kept; *at;) {
-		bool opens_code = at[0] == '\033' && at[1] == '[';
-		const char *end = opens_code ? at + 2 + strspn(at + 2, "0123456789;") : at;
-		if (opens_code && (*end == 'm' || *end == 'K')) {
-			at = end + 1;
-		} else if (g_str_has_prefix(at, NO_BREAK_SPACE)) {
-			at += strlen(NO_BREAK_SPACE);
-			*kept++ = ' ';
-		} else {
-			*kept++ = *at++;
-		}
-	}
+	for (char *at = st_text_strip_terminal_commands(kept); *at;)
+		*kept++ = st_scan_literal(&at, NO_BREAK_SPACE) ? ' ' : *at++;
 	*kept = '\0';
 	g_strchomp(line);
 }

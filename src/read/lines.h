@@ -23,7 +23,7 @@ bool st_lines_open(StLines *lines, const char *path, const char *expected, StNot
 /* Also after a failed open. */
 void st_lines_clear(StLines *lines);
 
-/* As st_input_line(), without a terminal's colour codes, and with plain blanks. */
+/* As st_input_line(), without the commands to a terminal, and with plain blanks. */
 char *st_lines_next(StLines *lines);
 /* For a recognizer: the lines of a file's `head`, as st_lines_next() gives them. NULL has none. */
 GStrv st_lines_split_head(const void *head, size_t head_bytes);

@@ -18,6 +18,13 @@ static inline char *st_scan_blanks(char *at)
 	return at;
 }
 
+static inline char *st_scan_digits(char *at)
+{
+	while (*at >= '0' && *at <= '9')
+		at++;
+	return at;
+}
+
 /* The next blank, or the end. */
 static inline char *st_scan_word(char *at)
 {

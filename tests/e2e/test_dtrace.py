@@ -369,7 +369,9 @@ def found_and_read(tmp_path, text):
 
 
 @pytest.mark.parametrize("title", ["-- SUB", "-- CLASS::METHOD", "ROUTINE"])
-@pytest.mark.parametrize("line", ["{}\n", "\033[2;32m{}\033[0m\n"], ids=["plain", "coloured"])
+@pytest.mark.parametrize("line", ["{}\n", "\033[2;32m{}\033[0m\n",
+                                  "\033]0;root@host\a\033[?2004l\033[38:5:2m{}\033(B\033[m\x0f\n"],
+                         ids=["plain", "coloured", "captured by script"])
 def test_a_header_may_call_the_function_anything(tmp_path, title, line):
     rows = ["0 42 1000 -> outer", "0 42 1010 -> inner", "0 42 1020 <- inner", "0 42 1030 <- outer"]
     found = found_and_read(tmp_path, f" C PID TIME(us) {title}\n" + "".join(map(line.format, rows)))

@@ -17,6 +17,7 @@ typedef struct {
 	const char *path;
 	StReading *reading; /* NULL if it could not be opened again. */
 	StBatch batch;
+	StRecord scratch;
 	StQueue queue;
 	StEncoder *encoder;
 	int64_t origin_ns, last_ns;
@@ -127,7 +128,7 @@ static size_t put_records(Iterator *iterator, const StCompactRecord *records, si
 		iterator->last_ns = st_time_clamp(records[n_steps - 1].time_ns);
 		return n_steps;
 	}
-	st_encoder_put(iterator->encoder, cycles, st_batch_expand(records, &(StRecord){0}),
+	st_encoder_put(iterator->encoder, cycles, st_batch_expand(records, &iterator->scratch),
 		       &(StExtras){.late_ns = iterator->last_ns - time_ns});
 	return 1;
 }

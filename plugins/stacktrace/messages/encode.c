@@ -16,6 +16,22 @@ typedef struct {
 	const StField *fields[MAX_FIELDS + 1];
 } Shape;
 
+/* A field that is in use when one word of the record differs from `blank`. */
+typedef struct {
+	uint32_t offset, bit;
+	uint64_t blank;
+} Word;
+
+/* One kind of record. Its table is sorted once, so that a record's shape is found quickly. */
+typedef struct {
+	GArray *shapes;
+	uint32_t always; /* A bit for each field of the table, as in Shape's `present`. */
+	uint32_t texts;  /* Those of `words` that point to a text, which may be empty. */
+	uint32_t others; /* Those that are not in `words`. */
+	Word words[MAX_FIELDS];
+	size_t n_words;
+} Kind;
+
 struct StEncoder {
 	StEncoderInfo info;
 	bt_trace_class *trace_class;
@@ -24,7 +40,7 @@ struct StEncoder {
 	bt_packet *packet;
 	unsigned packet_events;
 	uint64_t cycles; /* Of the last event. */
-	GArray *shapes[ST_RECORD_KINDS];
+	Kind kinds[ST_RECORD_KINDS];
 	bt_event_class *step_classes[2]; /* Of calls, and of branches. */
 };
 
@@ -61,12 +77,32 @@ static void describe_trace(const StEncoderInfo *info, bt_trace *trace)
 		describe_search(info->search, bt_trace_borrow_user_attributes(trace));
 }
 
+static void kind_init(Kind *kind, const StField *table, bool holds_calls)
+{
+	kind->shapes = g_array_new(FALSE, FALSE, sizeof(Shape));
+	for (size_t i = 0; table && table[i].name; i++) {
+		const StField *field = &table[i];
+		uint32_t bit = UINT32_C(1) << i;
+		bool is_text = field->type == ST_FIELD_STRING;
+		bool is_word = field->type <= ST_FIELD_OFFSET || (is_text && sizeof(char *) == 8);
+		bool is_id = field->type == ST_FIELD_ID || field->type == ST_FIELD_OFFSET;
+		if (field->is_always && holds_calls) {
+			kind->always |= bit;
+		} else if (is_word && !field->is_extra) {
+			kind->words[kind->n_words++] = (Word){field->offset, bit, is_id ? UINT64_MAX : 0};
+			kind->texts |= is_text ? bit : 0;
+		} else {
+			kind->others |= bit;
+		}
+	}
+}
+
 StEncoder *st_encoder_new(const StEncoderInfo *info)
 {
 	StEncoder *encoder = g_new0(StEncoder, 1);
 	encoder->info = *info;
-	for (size_t i = 0; i < G_N_ELEMENTS(encoder->shapes); i++)
-		encoder->shapes[i] = g_array_new(FALSE, FALSE, sizeof(Shape));
+	for (size_t i = 0; i < ST_RECORD_KINDS; i++)
+		kind_init(&encoder->kinds[i], st_schema_events[i].fields, info->feed.holds_calls);
 	encoder->trace_class =
 		bt_trace_class_create(bt_self_message_iterator_borrow_component(info->iterator));
 	encoder->stream_class = bt_stream_class_create(encoder->trace_class);
@@ -85,11 +121,11 @@ StEncoder *st_encoder_new(const StEncoderInfo *info)
 
 void st_encoder_free(StEncoder *encoder)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(encoder->shapes); i++) {
-		for (size_t k = 0; k < encoder->shapes[i]->len; k++)
-			bt_event_class_put_ref(
-				g_array_index(encoder->shapes[i], Shape, k).event_class);
-		g_array_unref(encoder->shapes[i]);
+	for (size_t i = 0; i < ST_RECORD_KINDS; i++) {
+		GArray *shapes = encoder->kinds[i].shapes;
+		for (size_t k = 0; k < shapes->len; k++)
+			bt_event_class_put_ref(g_array_index(shapes, Shape, k).event_class);
+		g_array_unref(shapes);
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(encoder->step_classes); i++)
 		bt_event_class_put_ref(encoder->step_classes[i]);
@@ -143,7 +179,6 @@ void st_encoder_put_steps(StEncoder *encoder, uint64_t cycles, const StCompactRe
 
 void st_encoder_end(StEncoder *encoder, uint64_t cycles)
 {
-
 	end_packet(encoder, MAX(cycles, encoder->cycles));
 	st_queue_push(encoder->info.queue,
 		      bt_message_stream_end_create(encoder->info.iterator, encoder->stream));
@@ -219,7 +254,7 @@ static bt_field_class *new_structure_class(StEncoder *encoder, const StField *ta
 
 static const Shape *find_shape(StEncoder *encoder, StRecordKind kind, uint32_t present)
 {
-	GArray *shapes = encoder->shapes[kind];
+	GArray *shapes = encoder->kinds[kind].shapes;
 	for (size_t i = 0; i < shapes->len; i++)
 		if (g_array_index(shapes, Shape, i).present == present)
 			return &g_array_index(shapes, Shape, i);
@@ -312,13 +347,18 @@ static const Shape *shape_of(StEncoder *encoder, const StRecord *record, const S
 {
 	const StField *table = st_schema_events[record->kind].fields;
 	g_assert(table);
-	uint32_t present = 0;
-	for (size_t i = 0; table[i].name; i++)
-		present |= (uint32_t)((table[i].is_always && encoder->info.feed.holds_calls) ||
-				      has_value(&table[i], place_of(&table[i], record, extras),
-						record))
-			   << i;
-
+	const Kind *kind = &encoder->kinds[record->kind];
+	uint32_t present = kind->always | kind->others;
+	for (const Word *word = kind->words; word < kind->words + kind->n_words; word++) {
+		uint64_t value;
+		memcpy(&value, (const char *)record + word->offset, sizeof(value));
+		present |= value != word->blank ? word->bit : 0;
+	}
+	for (uint32_t unsure = present & (kind->texts | kind->others); unsure; unsure &= unsure - 1) {
+		int i = __builtin_ctz(unsure);
+		if (!has_value(&table[i], place_of(&table[i], record, extras), record))
+			present &= ~(UINT32_C(1) << i);
+	}
 	return find_shape(encoder, record->kind, present);
 }
 

@@ -39,11 +39,9 @@ static bool end_column(char **at, char *end)
  */
 static char *find_task_dash(const char *start, char *from, size_t limit)
 {
-	for (char *at = from; *at && (size_t)(at - start) <= limit; at++) {
-		if (*at != '-' || !g_ascii_isdigit(at[1]))
-			continue;
-		const char *end = at + 1 + strspn(at + 1, DIGITS);
-		if (!*end || st_scan_is_blank(*end) || *end == '|')
+	for (char *at = from; (at = strchr(at, '-')) && (size_t)(at - start) <= limit; at++) {
+		const char *end = st_scan_digits(at + 1);
+		if (end > at + 1 && (!*end || st_scan_is_blank(*end) || *end == '|'))
 			return at;
 	}
 	return NULL;
@@ -51,7 +49,7 @@ static char *find_task_dash(const char *start, char *from, size_t limit)
 
 static char *after_tid(char *dash)
 {
-	return st_scan_blanks(dash + 1 + strspn(dash + 1, DIGITS));
+	return st_scan_blanks(st_scan_digits(dash + 1));
 }
 
 static bool take_task(char *start, char *dash, StFtraceTask *task)
@@ -145,7 +143,7 @@ static char *take_time_and_cpu(char *at, StFtraceLine *line)
 	char *cpu = next;
 	if (st_scan_number(&next, &number) && st_scan_literal(&next, " us |")) {
 		cpu = st_scan_blanks(next);
-		char *digits_end = cpu + strspn(cpu, DIGITS);
+		char *digits_end = st_scan_digits(cpu);
 		if (digits_end > cpu && *digits_end == ')' && !line->columns &&
 		    number < ST_TIME_LIMIT_NS / MICROSECOND_NS) {
 			line->time_ns = number * MICROSECOND_NS;
@@ -179,10 +177,10 @@ static StFtraceKind parse_tracefs(char *text, StFtraceLine *line)
 /* "12.000345:"; "345us+:" in the latency format; or "12345:" in the unknown ticks of a counter. */
 static bool take_event_time(char **at, StFtraceLine *line)
 {
-	char *start = st_scan_blanks(*at), *end = start + strspn(start, DIGITS);
+	char *start = st_scan_blanks(*at), *end = st_scan_digits(start);
 	if (end == start)
 		return false;
-	bool is_latency = g_str_has_prefix(end, "us");
+	bool is_latency = end[0] == 'u' && end[1] == 's';
 	if (*end == '.' || is_latency) {
 		end = start;
 		if (!take_decimal(&end, is_latency ? MICROSECOND_NS : ST_SECOND_NS, &line->time_ns))
