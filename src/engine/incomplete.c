@@ -80,9 +80,7 @@ void st_incomplete_finish(StEngine *engine, bool has_ended)
 		judge_feed(run, engine->feeds->pdata[i], has_ended);
 	/* A muxer begins all its streams before the first event, so `end` hides none. */
 	if (!run->interrupted && lacks_streams(engine->feeds))
-		st_run_add_sentence(&run->incomplete,
-				    "a CPU's stream file is missing or empty, and with it all that "
-				    "ran on that CPU");
+		st_run_add_sentence(&run->incomplete, ST_LOST_STREAM_SENTENCE);
 	/* Where packets are lost, no thread may have had a record on both sides. */
 	if (engine->tally.lost_packets)
 		st_run_add_sentence(&run->incomplete, "whole packets of events were lost");

@@ -6,6 +6,10 @@
 
 #include "model/record.h"
 
+/* For a trace that has fewer streams than it once had. */
+#define ST_LOST_STREAM_SENTENCE \
+	"a stream file is missing or empty, and with it the events of a CPU or of some threads"
+
 /* What to tell the user about the faults of one tracer. Each is a clause, and none is NULL. */
 typedef struct {
 	const char *no_calls;	   /* How to record function events. */

@@ -14,6 +14,8 @@
 /* Both are optional, and are StFeedInfo's `recording` and `is_companion`. */
 #define ST_ENV_RECORDING "stacktrace_recording"
 #define ST_ENV_COMPANION "stacktrace_companion"
+/* `record` adds this one to each trace that it has made, LTTng's too: how many streams it has. */
+#define ST_ENV_STREAMS "stacktrace_streams"
 /* A user attribute, which saving as CTF drops: the filter is in this graph, and will sum up. */
 #define ST_ATTRIBUTE_SUMMARIZED "stacktrace-summarized"
 /* Two more: the source's `target-prefix` and `debug-info-dir`, which serve for naming too. */

@@ -8,6 +8,7 @@
 #include "record/companion.h"
 #include "record/program.h"
 #include "record/recorders.h"
+#include "record/stream-count.h"
 #include "record/sum-up.h"
 
 /* What the buffers may still hold once the disk is found to be filling up. */
@@ -227,6 +228,8 @@ static bool write_recording(Run *run, GError **error)
 	if (room >= 0)
 		close(room);
 	ok = ok && st_companion_write_incomplete(capture, error);
+	if (ok)
+		st_stream_count_keep_own(capture->workspace->draft);
 	g_clear_pointer(&capture->workspace, st_workspace_free);
 	return ok && st_folder_commit(folder, error);
 }

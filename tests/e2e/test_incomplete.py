@@ -118,6 +118,19 @@ def test_record_keeps_the_number_of_its_streams(on_each_cpu, tmp_path, options):
     assert [lacks_stream(trace, *reader) for reader in readers] == [True] * 3
 
 
+def test_record_keeps_the_number_of_the_direct_hooks_streams(flood, tmp_path):
+    trace = tmp_path / "t"
+    command("record", "--hooks", "direct", "--waits", "-o", trace, flood, 1, 9)
+    readers = [[], ["--input-format", "ctf.fs"], ["--end", "1000s"]]
+    assert [lacks_stream(trace, *reader) for reader in readers] == [False] * 3
+    for stream in trace / "calls/stream-0", trace / "waits/losses":
+        saved = stream.rename(tmp_path / "saved")
+        assert [lacks_stream(trace, *reader) for reader in readers] == [True] * 3
+        stream.touch()
+        assert lacks_stream(trace)
+        saved.replace(stream)
+
+
 @pytest.mark.parametrize("offset", [0, 2000])
 def test_a_damaged_packet(copy, offset):
     trace, stream = copy

@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
 	GArray *shapes;
 	uint32_t always; /* A bit for each field of the table, as in Shape's `present`. */
-	uint32_t texts;  /* Those of `words` that point to a text, which may be empty. */
+	uint32_t texts;	 /* Those of `words` that point to a text, which may be empty. */
 	uint32_t others; /* Those that are not in `words`. */
 	Word words[MAX_FIELDS];
 	size_t n_words;
@@ -89,7 +89,8 @@ static void kind_init(Kind *kind, const StField *table, bool holds_calls)
 		if (field->is_always && holds_calls) {
 			kind->always |= bit;
 		} else if (is_word && !field->is_extra) {
-			kind->words[kind->n_words++] = (Word){field->offset, bit, is_id ? UINT64_MAX : 0};
+			kind->words[kind->n_words++] =
+				(Word){field->offset, bit, is_id ? UINT64_MAX : 0};
 			kind->texts |= is_text ? bit : 0;
 		} else {
 			kind->others |= bit;
@@ -354,7 +355,8 @@ static const Shape *shape_of(StEncoder *encoder, const StRecord *record, const S
 		memcpy(&value, (const char *)record + word->offset, sizeof(value));
 		present |= value != word->blank ? word->bit : 0;
 	}
-	for (uint32_t unsure = present & (kind->texts | kind->others); unsure; unsure &= unsure - 1) {
+	for (uint32_t unsure = present & (kind->texts | kind->others); unsure;
+	     unsure &= unsure - 1) {
 		int i = __builtin_ctz(unsure);
 		if (!has_value(&table[i], place_of(&table[i], record, extras), record))
 			present &= ~(UINT32_C(1) << i);

@@ -54,9 +54,11 @@ static void describe_ours(StTraceInfo *info, unsigned ordinal)
 	g_autofree char *unit = entry_text(info->trace, ST_ENV_TIME_UNIT);
 	g_autofree char *recording = entry_text(info->trace, ST_ENV_RECORDING);
 	g_autofree char *companion = entry_text(info->trace, ST_ENV_COMPANION);
+	g_autofree char *streams = entry_text(info->trace, ST_ENV_STREAMS);
 	info->recording = *recording ? g_strdup(recording) : g_strdup_printf("%u", ordinal);
 	info->feed = (StFeedInfo){info->recording, .is_companion = g_str_equal(companion, "1"),
-				  .holds_calls = g_str_equal(content, "calls"), .owner = info};
+				  .holds_calls = g_str_equal(content, "calls"), .owner = info,
+				  .n_streams = g_ascii_strtoull(streams, NULL, 10)};
 	for (StTimeUnit i = 0; i < ST_TIME_UNITS; i++)
 		if (g_str_equal(unit, st_time_unit_names[i]))
 			info->feed.time_unit = i;

@@ -61,6 +61,9 @@ static void place_cursors(Reader *reader, StBatch *batch)
 	int64_t now_ns =
 		reader->heap.count ? reader->heap.entries->time_ns : reader->trace->origin_ns;
 	reader->heap.count = 0;
+	if (!reader->has_begun &&
+	    st_direct_trace_count_streams(reader->trace) < reader->trace->n_streams)
+		st_record_incomplete(&batch->collector, now_ns, ST_LOST_STREAM_SENTENCE);
 	for (size_t i = 0; i < reader->cursors->len; i++) {
 		StDirectCursor *cursor = reader->cursors->pdata[i];
 		if (!reader->has_begun)

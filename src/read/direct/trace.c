@@ -148,6 +148,7 @@ StDirectTrace *st_direct_trace_open(const char *path, GError **error)
 		return NULL;
 	}
 	trace->recording = find_string(metadata, ST_ENV_RECORDING);
+	trace->n_streams = find_number(metadata, ST_ENV_STREAMS);
 	trace->is_companion = find_number(metadata, ST_ENV_COMPANION);
 	for (StCtfEvent id = 0; id < ST_CTF_EVENTS; id++)
 		plan_class(&trace->classes[id], &st_ctf_classes[id]);
@@ -168,4 +169,13 @@ void st_direct_trace_free(StDirectTrace *trace)
 	g_clear_pointer(&trace->call_classes, st_call_classes_free);
 	g_free(trace->recording);
 	g_free(trace);
+}
+
+size_t st_direct_trace_count_streams(const StDirectTrace *trace)
+{
+	const StDirectFile *files = (const StDirectFile *)trace->files->data;
+	size_t count = 0;
+	for (size_t i = 0; i < trace->files->len; i++)
+		count += !i || files[i].stream != files[i - 1].stream;
+	return count;
 }

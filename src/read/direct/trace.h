@@ -24,7 +24,8 @@ typedef struct {
 	StTimeUnit time_unit;
 	char *recording; /* Or NULL. */
 	bool is_companion;
-	GArray *files; /* Of StDirectFile, by stream and then by time. */
+	size_t n_streams; /* As `record` counted them; 0 if it did not. */
+	GArray *files;	  /* Of StDirectFile, by stream and then by time. */
 	StDirectClass classes[ST_CTF_EVENTS];
 	StCallClasses *call_classes;
 } StDirectTrace;
@@ -34,6 +35,8 @@ bool st_direct_trace_is_readable(const char *path);
 StDirectTrace *st_direct_trace_open(const char *path, GError **error);
 void st_direct_trace_free(StDirectTrace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StDirectTrace, st_direct_trace_free)
+/* Those that have a file that is not empty. */
+size_t st_direct_trace_count_streams(const StDirectTrace *trace);
 
 /* The arithmetic is Babeltrace's, so that a trace has the same times behind ctf.fs. */
 static inline int64_t st_direct_trace_ns(const StDirectTrace *trace, uint64_t ticks)

@@ -3,8 +3,8 @@
 #include <glib/gstdio.h>
 
 #include "base/draft.h"
-#include "read/lttng/meaning/meaning.h"
 #include "record/lttng/stream.h"
+#include "record/stream-count.h"
 
 #define CTF_1_8 "/* CTF 1.8"
 
@@ -122,11 +122,6 @@ static const char *key_of(const Finish *finish, const char *path)
 	return key ? key : "";
 }
 
-static bool replace_metadata(const char *path, const char *text)
-{
-	return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0660, NULL);
-}
-
 /* The metadata's text, or NULL if it is cut. The daemon's copy replaces a file that has less. */
 static char *read_metadata(const Finish *finish, const char *path)
 {
@@ -139,7 +134,8 @@ static char *read_metadata(const Finish *finish, const char *path)
 	const char *copy = g_hash_table_lookup(finish->salvage->metadata, key_of(finish, path));
 	bool is_better = copy && g_str_has_prefix(copy, CTF_1_8) &&
 			 g_str_has_suffix(copy, "};\n\n") && (!text || strlen(text) < strlen(copy));
-	if (is_better && replace_metadata(path, copy))
+	if (is_better &&
+	    g_file_set_contents_full(path, copy, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0660, NULL))
 		return g_strdup(copy);
 	return g_steal_pointer(&text);
 }
@@ -179,19 +175,14 @@ static void mend_streams(Finish *finish, const char *trace, const GPtrArray *pat
 	}
 }
 
-/* Says in the trace's environment how many streams it has, so that readers miss one that goes. */
-static void keep_stream_count(const char *metadata_path, const char *text, const GPtrArray *paths)
+static size_t count_filled(const GPtrArray *paths)
 {
 	size_t count = 0;
 	for (size_t i = 0; i < paths->len; i++) {
 		GStatBuf file;
 		count += !g_stat(paths->pdata[i], &file) && file.st_size;
 	}
-	g_autofree char *block =
-		g_strdup_printf("\nenv {\n\t" ST_LTTNG_ENV_STREAMS " = %zu;\n", count);
-	g_autoptr(GString) counted = g_string_new(text);
-	if (g_string_replace(counted, "\nenv {\n", block, 1))
-		replace_metadata(metadata_path, counted->str);
+	return count;
 }
 
 static void mend_trace(Finish *finish, const char *trace, const char *metadata_path)
@@ -223,7 +214,7 @@ static void mend_trace(Finish *finish, const char *trace, const char *metadata_p
 	g_ptr_array_add(finish->result.traces, g_strdup(trace + finish->root_length));
 	finish->result.origin_ns = metadata->clock.offset_ns;
 	mend_streams(finish, trace, paths, metadata);
-	keep_stream_count(metadata_path, text, paths);
+	st_stream_count_keep(metadata_path, text, count_filled(paths));
 }
 
 static void mend_directory(Finish *finish, const char *directory)

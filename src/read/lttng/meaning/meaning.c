@@ -113,7 +113,7 @@ StLttngTrace *st_lttng_add_trace(StLttngMeaning *meaning, const StLttngTraceFact
 		.is_ring_buffer = is_ring_buffer,
 		.is_always_open = is_always_open,
 		.has_every_cpu = has_every_cpu,
-		.n_streams = entry_number(facts, ST_LTTNG_ENV_STREAMS,
+		.n_streams = entry_number(facts, ST_ENV_STREAMS,
 					  has_every_cpu ? (int64_t)facts->n_stream_files : 0),
 		.advice = &advice,
 	};

@@ -13,9 +13,6 @@
 #include "model/feed.h"
 #include "model/schema.h"
 
-/* The entry that `record` adds to a trace's environment: how many streams it has. */
-#define ST_LTTNG_ENV_STREAMS "stacktrace_streams"
-
 /* The fields that matter. Each keeps its first value if the event's class lacks it. */
 typedef struct {
 	int64_t time_ns;
