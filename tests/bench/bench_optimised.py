@@ -45,13 +45,13 @@ class Program:
         """One round with no recorder, from a run that is long enough to time."""
         return self.bench.measure(self.built(kind), 10 * self.rounds).cpu_s / (10 * self.rounds)
 
-    def beside_uftrace(self, what, ours=(), theirs=()):
+    def beside_uftrace(self, what, ours=(), theirs=(), before=()):
         """Costs are those of the whole command, less that of the build without hooks."""
         uftrace = [need("uftrace"), "record", "--no-libcall", "--no-event", "-d", self.trace]
         peer, cost = (Cost(one.cpu_s - self.rounds * self.round_s("plain"), one.peak_mb)
                       for one in self.bench.in_turns(
-                          lambda: self.once("pg", *uftrace, *theirs),
-                          lambda: self.once("calls", *self.record, *ours)))
+                          lambda: self.once("pg", *before, *uftrace, *theirs),
+                          lambda: self.once("calls", *before, *self.record, *ours)))
         self.bench.row(f"{self.name}, {what}", cost, " ".join(["uftrace", *theirs]), peer,
                        f"{cost.cpu_s / peer.cpu_s:.2f} of what uftrace adds")
 
@@ -81,6 +81,8 @@ def main(bench):
         program.beside_uftrace("every function's arguments", ["--arguments", "*"], ["-a"])
         for selection in program.selections:
             program.one_xray_function(selection)
+    programs[1].beside_uftrace("the same arguments, with threads", ["--arguments", "*"], ["-a"],
+                               before=["env", "WITH_THREAD=1"])
     for kind, options, share in [
             ("plain", ["--sample"], 15), ("calls", [], 1), ("xray", [], 1),
             ("instrumented", ["--hooks", "direct"], 0.15), ("instrumented", [], 0.02),

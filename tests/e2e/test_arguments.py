@@ -72,6 +72,25 @@ def test_no_pointer_makes_the_program_fault(values):
     assert args_of(values, "show") == [{"text": text, "retval": text} for text in expected]
 
 
+def test_another_thread_may_unmap_a_string_at_any_moment(tmp_path):
+    (tmp_path / "race.c").write_text("""#include <pthread.h>
+        #include <sys/mman.h>
+        static char *page;
+        __attribute__((noipa)) void show(const char *text) {}
+        static void *flip(void *unused) {
+            for (;;) { mprotect(page, 4096, PROT_NONE); mprotect(page, 4096, PROT_READ); } }
+        int main(void) {
+            page = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            *page = 'x';
+            pthread_create(&(pthread_t){0}, 0, flip, 0);
+            for (int i = 0; i < 20000; i++) show(page);
+            return 0; }""")
+    program = build_optimised(tmp_path / "race", "gcc", tmp_path / "race.c")
+    found = args_of(record(tmp_path, "--arguments", "show", program), "show")
+    assert len(found) == 20000
+    assert all(re.fullmatch(r"x|0x\w+000", args["text"]) for args in found)
+
+
 def test_a_method_that_returns_a_class_has_its_arguments_after_the_hidden_one(values):
     first, second = args_of(values, "Table::find*")
     assert (first["limit"], first["mode"], first["retval"]) == (10, "Write", "{...}")

@@ -1,9 +1,13 @@
 // A real C++ program to measure: nlohmann's JSON library builds, writes and parses a document.
 #include <cstdio>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 int main(int argc, char **argv)
 {
+	// Strings are harder to read safely once a program has had threads.
+	if (getenv("WITH_THREAD"))
+		std::thread([] {}).join();
 	size_t total = 0;
 	for (int round = argc > 1 ? atoi(argv[1]) : 1; round > 0; round--) {
 		nlohmann::json rows;

@@ -130,7 +130,7 @@ static uint8_t *write_entry(StLane *lane, const StHookFrame *frame, StEnd begin,
 		return NULL;
 	at = st_ctf_add(st_ctf_add(at, begin, 1), frame->function, 8);
 	at = st_ctf_add(st_ctf_add(at, site, 8), stack, 8);
-	return plan ? st_values_copy(plan, values, lane->stream.tid, at) : at;
+	return plan ? st_values_copy(plan, values, lane, at) : at;
 }
 
 static uint8_t *write_exit(StLane *lane, StEnd end, const StValues *values, uint64_t time)
@@ -147,7 +147,7 @@ static uint8_t *write_exit(StLane *lane, StEnd end, const StValues *values, uint
 	if (calls->id || plan || is_unlisted) {
 		at = st_ctf_add(st_ctf_add(at, end, 1), is_unlisted ? calls->top->function : 0, 8);
 		at = st_ctf_add(at, calls->id, 8);
-		return plan ? st_values_copy(plan, values, lane->stream.tid, at) : at;
+		return plan ? st_values_copy(plan, values, lane, at) : at;
 	}
 	if (end)
 		return st_ctf_add(st_ctf_begin(stream, ST_CTF_ODD_EXIT, time, 1), end, 1);

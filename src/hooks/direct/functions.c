@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "hooks/direct/loaded.h"
+#include "hooks/direct/values.h"
 
 #define TABLE_BYTES (2 * ST_FUNCTION_ROWS * sizeof(uint64_t))
 
@@ -51,11 +52,14 @@ static void displace(const StLoaded *loaded)
 
 static void ask(Binary *binary)
 {
-	if (!(binary->answer = st_ask(&st_process.trace, binary->path)))
+	if (!(binary->answer = st_ask(&st_process.trace, binary->path))) {
 		ST_FACT(ST_CTF_INCOMPLETE,
 			{.text = "the selection by name was not applied to some binaries"});
-	else if (st_answer_has_glob(binary->answer, ST_ROLE_ARGUMENTS))
+	} else if (st_answer_has_glob(binary->answer, ST_ROLE_ARGUMENTS) &&
+		   !st_process.has_values) {
+		st_values_prepare();
 		st_process.has_values = true;
+	}
 }
 
 static const Binary *find_binary(uintptr_t function)

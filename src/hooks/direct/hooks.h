@@ -68,7 +68,7 @@ ST_ALWAYS_INLINE bool st_fast_push(StLane *lane, const StHookCall *call, uintptr
 		return false;
 	end = st_ctf_add(st_ctf_add(end, call->function, 6), site, 6);
 	if (plan)
-		end = st_values_copy(plan, values, lane->stream.tid, end);
+		end = st_values_copy(plan, values, lane, end);
 	if (st_process.min_ticks)
 		st_calls_note_entry(lane, frame, end, time);
 	st_calls_publish(lane, calls, frame, end, time);
@@ -94,7 +94,7 @@ ST_ALWAYS_INLINE bool st_fast_pop(StLane *lane, StEnd how, const StValues *value
 	if (!end)
 		return false;
 	if (plan)
-		end = st_values_copy(plan, values, lane->stream.tid, end);
+		end = st_values_copy(plan, values, lane, end);
 	st_calls_publish(lane, calls, top - 1, how ? st_ctf_add(end, how, 1) : end, time);
 	return true;
 }

@@ -13,23 +13,29 @@ typedef struct {
 	uint64_t vectors[ST_VECTOR_REGISTERS];
 } StValues;
 
+struct StLane;
+
+/* Locked: call it before any plan is used. */
+void st_values_prepare(void);
+
 /* For st_values_copy(). */
-uint8_t *st_values_copy_string(uintptr_t address, const StValues *values, int32_t tid, uint8_t *at);
+uint8_t *st_values_copy_string(uintptr_t address, const StValues *values, const struct StLane *lane,
+			       uint8_t *at);
 
 /*
  * Writes at most `plan->max_bytes`, may spoil the 7 bytes after them, and returns their end. No
- * pointer, however bad, makes it fault. It keeps errno, and uses only general registers. `tid` is
- * the caller's.
+ * pointer, however bad, makes it fault. It keeps errno, and uses only general registers. `lane` is
+ * the hook's, with the function's frame filled in.
  */
 static inline __attribute__((always_inline)) uint8_t *
-st_values_copy(const StPlan *plan, const StValues *values, int32_t tid, uint8_t *at)
+st_values_copy(const StPlan *plan, const StValues *values, const struct StLane *lane, uint8_t *at)
 {
 	const StValuePlan *end = plan->values + plan->n_values;
 	for (const StValuePlan *each = plan->values; each < end; each++) {
 		uint64_t word = values->words[each->source][each->index];
 		at = __builtin_expect(each->size_bytes, 1)
 			     ? st_ctf_add(at, word, each->size_bytes)
-			     : st_values_copy_string(word, values, tid, at);
+			     : st_values_copy_string(word, values, lane, at);
 	}
 	return at;
 }
