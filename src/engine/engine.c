@@ -325,11 +325,13 @@ void st_engine_put(StFeed *feed, const StRecord *record)
 		put_call(feed, record);
 		break;
 	case ST_RECORD_BRANCH:
-		if (arrive(feed, thread = find_thread(feed, record, record->stack_id), record))
+		if (arrive(feed, thread = find_running_stack(feed, record), record))
 			st_branch_put(thread, record);
 		break;
 	case ST_RECORD_SAMPLE:
-		if (arrive(feed, thread = find_thread(feed, record, record->stack_id), record))
+		if (!g_strcmp0(record->name, ST_WAIT_SAMPLE))
+			put_wait(feed, record);
+		else if (arrive(feed, thread = find_thread(feed, record, record->stack_id), record))
 			st_instant_put_sample(thread, record);
 		break;
 	case ST_RECORD_MARK:
@@ -450,6 +452,7 @@ void st_engine_finish(StEngine *engine, bool was_stopped)
 		process->last_ns = MAX(process->last_ns, thread->last_ns);
 	}
 	engine->run->last_ns = engine->run->first_ns;
+	engine->run->has_branches = st_slots_count(&engine->code_kinds);
 	for (size_t i = 0; i < engine->threads->len; i++)
 		finish_thread(engine->threads->pdata[i], was_stopped);
 	st_summary_add_gaps(engine);

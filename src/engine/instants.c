@@ -2,6 +2,7 @@
 
 #include "engine/match.h"
 #include "engine/summary.h"
+#include "engine/waits.h"
 
 void st_instant_put_mark(StThread *thread, const StRecord *record)
 {
@@ -39,7 +40,7 @@ static void add_frames(StThread *thread, const StLocation *location)
 	g_array_append_vals(engine->frames, frames, engine->inlines ? count : 1);
 }
 
-void st_instant_put_sample(StThread *thread, const StRecord *record)
+StEvent st_instant_name_frames(StThread *thread, const StRecord *record)
 {
 	StEngine *engine = thread->engine;
 	g_array_set_size(engine->frames, 0);
@@ -50,15 +51,23 @@ void st_instant_put_sample(StThread *thread, const StRecord *record)
 		add_frames(thread, &(StLocation){0});
 
 	bool is_whole = !record->problem || !*record->problem;
-	StEvent event = {
+	return (StEvent){
 		.kind = ST_EVENT_SAMPLE,
 		.frames = (StFrame *)engine->frames->data,
 		.n_frames = engine->frames->len,
-		.name = st_stack_valid_text(engine, record->name),
 		.problem = is_whole ? NULL : st_stack_valid_text(engine, record->problem),
-		.count = MAX(record->count, 1),
-		.period_ns = MIN(record->period_ns, ST_TIME_LIMIT_NS / 4),
 	};
+}
+
+void st_instant_put_sample(StThread *thread, const StRecord *record)
+{
+	StEngine *engine = thread->engine;
+	StEvent event = st_instant_name_frames(thread, record);
+	event.name = st_stack_valid_text(engine, record->name);
+	event.count = MAX(record->count, 1);
+	event.period_ns = MIN(record->period_ns, ST_TIME_LIMIT_NS / 4);
+	if (thread->waits)
+		st_waits_see_sample(thread, &event);
 	st_summary_count_sample(engine, event.problem, event.count);
 	st_stack_advance(thread, record->time_ns);
 	st_stack_put(thread, &event);

@@ -5,3 +5,5 @@
 
 void st_instant_put_mark(StThread *thread, const StRecord *record);
 void st_instant_put_sample(StThread *thread, const StRecord *record);
+/* An event with only a sample's `frames` and `problem`, which last until the next record. */
+StEvent st_instant_name_frames(StThread *thread, const StRecord *record);

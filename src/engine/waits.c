@@ -1,5 +1,6 @@
 #include "engine/waits.h"
 
+#include "engine/instants.h"
 #include "engine/stack.h"
 
 /* Two clocks may put a thread's last record this long after it has left its CPU. */
@@ -14,11 +15,19 @@ typedef struct {
 	uint64_t object;
 } Wake;
 
+/* Where a thread waits. It is counted by GRcBox, as one wait may block several times. */
+typedef struct {
+	const char *problem;
+	uint32_t n_frames;
+	StFrame frames[];
+} Place;
+
 /* What ended the state before this one: by the scheduler's account, and by the lock's. */
 typedef struct {
 	int64_t time_ns;
 	StState state;
 	Wake wake, lock;
+	Place *place; /* Of the new state, or NULL. */
 } Change;
 
 typedef struct StWaitState {
@@ -31,6 +40,7 @@ typedef struct StWaitState {
 	/* The lock that it waits for, if `lock.cause` is set. */
 	Wake lock;
 	int64_t lock_since_ns;
+	Place *place; /* Of the call that it waits in, or NULL. */
 	/* Its states are from a tracer that reports every loss. */
 	bool is_complete;
 } StWaitState;
@@ -69,6 +79,11 @@ static void emit(StThread *thread, const Change *change)
 		event.peer = &waker->thread->track;
 		event.count = ++thread->engine->n_wakes;
 	}
+	if (change->place && !top) {
+		event.frames = change->place->frames;
+		event.n_frames = change->place->n_frames;
+		event.problem = change->place->problem;
+	}
 	waits->state = change->state;
 	waits->since_ns = time_ns;
 	st_stack_put(thread, &event);
@@ -78,8 +93,10 @@ static void emit(StThread *thread, const Change *change)
 static void release(StThread *thread, size_t count)
 {
 	StWaitState *waits = thread->waits;
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		emit(thread, &waits->held[i]);
+		g_clear_pointer(&waits->held[i].place, g_rc_box_release);
+	}
 	waits->n_held -= count;
 	memmove(waits->held, waits->held + count, waits->n_held * sizeof(Change));
 	thread->is_away = waits->n_held || waits->lock.cause;
@@ -101,7 +118,9 @@ static void change_state(StThread *thread, StState state, int64_t time_ns)
 		return;
 	if (waits->n_held == MAX_HELD)
 		release(thread, MAX_HELD / 2);
-	waits->held[waits->n_held++] = (Change){time_ns, state, waits->wake, waits->lock};
+	Place *place =
+		waits->place && st_state_is_off_cpu(state) ? g_rc_box_acquire(waits->place) : NULL;
+	waits->held[waits->n_held++] = (Change){time_ns, state, waits->wake, waits->lock, place};
 	waits->wake = (Wake){0};
 	release(thread, waits->lock.cause ? 0 : waits->n_held - st_state_is_off_cpu(state));
 }
@@ -121,8 +140,10 @@ static void resume(StThread *thread, const StRecord *record)
 	const StOpenCall *top = st_stack_top(thread);
 	bool comes_later = waits->is_complete || record->kind == ST_RECORD_SAMPLE ||
 			   (top && top->kind == ST_CALL_WAIT);
-	if (!comes_later)
+	if (!comes_later) {
 		left->state = ST_STATE_UNKNOWN;
+		g_clear_pointer(&left->place, g_rc_box_release);
+	}
 	change_state(thread, ST_STATE_RUNNING, time_ns);
 }
 
@@ -185,6 +206,7 @@ static void put_wake(StThread *thread, const StRecord *record)
 	}
 	credit_release(waits, &wake);
 	end_lock_wait(thread);
+	g_clear_pointer(&waits->place, g_rc_box_release);
 }
 
 static void put_wait(StThread *thread, const StRecord *record)
@@ -202,11 +224,37 @@ static void put_wait(StThread *thread, const StRecord *record)
 	thread->is_away = true;
 }
 
+static void put_place(StThread *thread, const StRecord *record)
+{
+	g_clear_pointer(&thread->waits->place, g_rc_box_release);
+	if (!record->n_frames)
+		return;
+	StEvent named = st_instant_name_frames(thread, record);
+	size_t bytes = named.n_frames * sizeof(StFrame);
+	Place *place = thread->waits->place = g_rc_box_alloc(sizeof(Place) + bytes);
+	place->problem =
+		named.problem ? st_symbols_keep(thread->engine->symbols, named.problem) : NULL;
+	place->n_frames = named.n_frames;
+	memcpy(place->frames, named.frames, bytes);
+}
+
+/* A signal handler may leave a waiting call by longjmp(), and no record tells of that. */
+void st_waits_see_sample(StThread *thread, const StEvent *sample)
+{
+	const Place *place = thread->waits->place;
+	for (uint32_t i = 0; place && i < sample->n_frames; i++)
+		if (sample->frames[i].function == place->frames[place->n_frames - 1].function)
+			return;
+	g_clear_pointer(&thread->waits->place, g_rc_box_release);
+}
+
 void st_waits_put(StThread *thread, const StFeed *feed, const StRecord *record)
 {
 	if (!thread->waits)
 		thread->waits = g_new0(StWaitState, 1);
-	if (record->kind == ST_RECORD_WAIT) {
+	if (record->kind == ST_RECORD_SAMPLE) {
+		put_place(thread, record);
+	} else if (record->kind == ST_RECORD_WAIT) {
 		put_wait(thread, record);
 	} else if (record->kind == ST_RECORD_WAKE) {
 		put_wake(thread, record);
@@ -237,4 +285,13 @@ void st_waits_forget(StThread *thread, int64_t time_ns)
 		change_state(thread, ST_STATE_BLOCKED, waits->lock_since_ns);
 	change_state(thread, ST_STATE_UNKNOWN, time_ns);
 	end_lock_wait(thread);
+	g_clear_pointer(&waits->place, g_rc_box_release);
+}
+
+void st_waits_free(StWaitState *waits)
+{
+	for (size_t i = 0; i < waits->n_held; i++)
+		g_clear_pointer(&waits->held[i].place, g_rc_box_release);
+	g_clear_pointer(&waits->place, g_rc_box_release);
+	g_free(waits);
 }

@@ -13,9 +13,12 @@
 
 #include "engine/feed.h"
 
-/* Takes an ST_RECORD_STATE, ST_RECORD_WAIT or ST_RECORD_WAKE. */
+/* Takes an ST_RECORD_STATE, ST_RECORD_WAIT or ST_RECORD_WAKE, or an ST_WAIT_SAMPLE. */
 void st_waits_put(StThread *thread, const StFeed *feed, const StRecord *record);
 /* Before any other record of a thread that `is_away`. */
 void st_waits_see(StThread *thread, const StRecord *record);
+/* For each sample of a thread that has `waits`. */
+void st_waits_see_sample(StThread *thread, const StEvent *sample);
 /* Nothing is known of the thread's state from `time_ns` on. */
 void st_waits_forget(StThread *thread, int64_t time_ns);
+void st_waits_free(struct StWaitState *waits);

@@ -1,5 +1,7 @@
 #include "engine/world.h"
 
+#include "engine/waits.h"
+
 /* Above every Linux pid. */
 #define FIRST_SPARE_ID 5000000
 
@@ -38,7 +40,7 @@ static void thread_clear(StThread *thread)
 {
 	g_clear_pointer(&thread->unwound, g_hash_table_unref);
 	g_clear_pointer(&thread->mark_feeds, g_hash_table_unref);
-	g_free(thread->waits);
+	g_clear_pointer(&thread->waits, st_waits_free);
 	g_free(thread->calls);
 	g_free(thread->branches);
 }

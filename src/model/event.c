@@ -55,6 +55,7 @@ char *st_event_describe_wait(const StEvent *event)
 		{"mutex", "blocked on a mutex", " held by "},
 		{"rwlock", "blocked on a rwlock", " held by "},
 		{"condition", "blocked on a condition", " signalled by "},
+		{"semaphore", "blocked on a semaphore", " posted by "},
 		{"join", "blocked in a join", " of "},
 		{"interrupt", "blocked until an interrupt", " in "},
 	};

@@ -56,7 +56,8 @@ typedef enum {
 	 * thread that ended the wait at `wake_ns`, and `count` numbers such wakes.
 	 * call_kind is that of the innermost call. A track's state starts and ends as unknown, and
 	 * it has no other event while it is blocked or pre-empted. The event that starts such a
-	 * time comes late, just before the one that ends it.
+	 * time comes late, just before the one that ends it. Outside calls, it may have the
+	 * `frames` and `problem` of the place where the thread waits.
 	 */
 	ST_EVENT_STATE,
 } StEventKind;
@@ -111,6 +112,18 @@ static inline bool st_event_ends_wait(const StEvent *event)
 {
 	return event->kind == ST_EVENT_STATE && st_state_is_off_cpu(event->past_state) &&
 	       event->call_kind != ST_CALL_WAIT;
+}
+
+/*
+ * A sample this soon before a thread leaves its CPU was taken because it does so, and shows where
+ * it waits.
+ */
+#define ST_SWITCH_SAMPLE_NS 50000
+
+/* A sample stands for its thread until that has run for this long, and so missed two more. */
+static inline int64_t st_sample_lifetime_ns(int64_t period_ns)
+{
+	return period_ns / 2 * 5;
 }
 
 /* What such an event's past state was, for people: "blocked on a mutex held by db (12)". Free it.

@@ -73,6 +73,12 @@ typedef enum {
 	ST_BUFFER_END,
 } StBufferNews;
 
+/*
+ * A sample of this name is no sample of the profile. It gives the stack in which its thread waits
+ * from now on: until the next such sample, which may have no frames, or until it has its lock.
+ */
+#define ST_WAIT_SAMPLE "stacktrace:wait"
+
 /* Each kind lists the fields of StRecord that it uses, besides time and track. */
 typedef enum {
 	/* location, how, call_kind, args; call_site, frame_address, hook_site; encloses and

@@ -45,3 +45,9 @@ GStrv st_run_list_caveats_but_gaps(const StRun *run)
 {
 	return list_caveats(run, false);
 }
+
+const char *st_run_advise_on_states(const StRun *run)
+{
+	return run->has_branches ? "for that, record natively, with hooks or samples"
+				 : "record with --waits";
+}

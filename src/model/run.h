@@ -13,6 +13,7 @@ typedef struct {
 	/* The rest is known once the engine has finished. Until then, a writer must not read it. */
 	int64_t last_ns;
 	bool has_stacks;
+	bool has_branches; /* Its calls are from an emulator or from trace hardware. */
 	uint64_t gaps;
 	uint64_t lost_records;
 	bool interrupted;
@@ -30,6 +31,9 @@ typedef struct {
 
 void st_run_clear(StRun *run);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StRun, st_run_clear)
+
+/* For a finished run that has no states: how to get them, as a clause. */
+const char *st_run_advise_on_states(const StRun *run);
 
 /* Adds to one of the two lists. A repeated sentence stands once, and a list has at most 21. */
 void st_run_add_sentence(char ***list, const char *sentence);

@@ -23,6 +23,7 @@ typedef struct Held {
 typedef struct {
 	Held *innermost, *last_mark;
 	uint32_t n_undecided;
+	bool has_states;
 	uint64_t n_marks; /* Of those in undecided calls. */
 } Track;
 
@@ -86,6 +87,7 @@ static void put(StConsumer *consumer, const StEvent *event)
 	Track *track = st_slots_get(&duration->tracks, event->track->index);
 	duration->now_ns = MAX(duration->now_ns, event->time_ns);
 
+	track->has_states |= event->kind == ST_EVENT_STATE;
 	bool is_droppable_mark =
 		event->kind == ST_EVENT_MARK && !event->n_frames && !duration->keeps_marks;
 	if (is_droppable_mark && !event->depth)
@@ -111,6 +113,9 @@ static void put(StConsumer *consumer, const StEvent *event)
 		/* A sampled call is left only once its thread has missed two samples. */
 		held->due_ns =
 			st_time_clamp(duration->now_ns + duration->min_ns) + 3 * event->period_ns;
+		/* With states, that is told only when the thread is back on a CPU. */
+		if (event->begin == ST_SAMPLED && track->has_states)
+			held->due_ns = INT64_MAX;
 		held->n_marks_before = track->n_marks;
 		held->outer = track->innermost;
 		track->innermost = held;

@@ -17,7 +17,9 @@ typedef struct {
 	int64_t period_ns;
 	int64_t usual_interval_ns;
 	bool is_sampled, is_busy;
-	bool is_traced; /* It has real calls, with which sampled ones would not nest. */
+	StState state;
+	bool shows_wait; /* The innermost call is the one that it waits in. */
+	bool is_traced;	 /* It has real calls, with which sampled ones would not nest. */
 } Track;
 
 typedef struct {
@@ -62,7 +64,7 @@ static void leave_to(Sampled *sampled, Track *track, size_t depth, int64_t time_
 /* A thread that misses two samples has stopped running. */
 static int64_t quiet_time(const Track *track)
 {
-	return track->sample_ns + track->period_ns * 5 / 2;
+	return track->sample_ns + st_sample_lifetime_ns(track->period_ns);
 }
 
 static void end_calls(Sampled *sampled, Track *track, int64_t latest_ns)
@@ -71,15 +73,16 @@ static void end_calls(Sampled *sampled, Track *track, int64_t latest_ns)
 		leave_to(sampled, track, 0, MIN(track->sample_ns + track->period_ns, latest_ns));
 }
 
+/* Where states are known, a quiet thread may be waiting inside its calls. Its next event tells. */
 static void end_quiet_tracks(Sampled *sampled, int64_t now_ns)
 {
 	sampled->next_quiet_ns = INT64_MAX;
 	size_t kept = 0;
 	for (size_t i = 0; i < sampled->busy->len; i++) {
 		Track *track = sampled->busy->pdata[i];
-		if (quiet_time(track) < now_ns)
+		if (!track->state && quiet_time(track) < now_ns)
 			end_calls(sampled, track, now_ns);
-		track->is_busy = track->calls->len;
+		track->is_busy = !track->state && track->calls->len;
 		if (track->is_busy) {
 			sampled->busy->pdata[kept++] = track;
 			sampled->next_quiet_ns = MIN(sampled->next_quiet_ns, quiet_time(track));
@@ -104,19 +107,16 @@ static void learn_period(Track *track, const StEvent *sample)
 	track->is_sampled = true;
 }
 
-static void put_sample(Sampled *sampled, Track *track, const StEvent *sample)
+/* Makes the open calls those of a sample, or of the place where the thread waits. */
+static void show_frames(Sampled *sampled, Track *track, const StEvent *sample)
 {
-	if (!track->calls)
+	if (!track->calls) {
 		track->calls = g_array_new(FALSE, FALSE, sizeof(Call));
-	if (!track->is_busy)
-		g_ptr_array_add(sampled->busy, track);
-	track->is_busy = true;
-	track->track = sample->track;
-	track->last_ns = track->is_sampled ? MAX(track->last_ns, sample->time_ns) : sample->time_ns;
-	learn_period(track, sample);
-	sampled->has_weights |= sample->count > 1 && !sample->period_ns;
-	sampled->next_quiet_ns = MIN(sampled->next_quiet_ns, quiet_time(track));
-
+		track->track = sample->track;
+		track->last_ns = track->sample_ns = sample->time_ns;
+		if (!track->is_sampled)
+			track->period_ns = DEFAULT_PERIOD_NS;
+	}
 	size_t common = 0;
 	while (common < MIN(track->calls->len, sample->n_frames) &&
 	       g_array_index(track->calls, Call, common).function ==
@@ -146,6 +146,55 @@ static void put_sample(Sampled *sampled, Track *track, const StEvent *sample)
 	}
 }
 
+static void put_sample(Sampled *sampled, Track *track, const StEvent *sample)
+{
+	if (!track->is_busy)
+		g_ptr_array_add(sampled->busy, track);
+	track->is_busy = true;
+	learn_period(track, sample);
+	sampled->has_weights |= sample->count > 1 && !sample->period_ns;
+	sampled->next_quiet_ns = MIN(sampled->next_quiet_ns, quiet_time(track));
+	show_frames(sampled, track, sample);
+}
+
+/*
+ * Calls stay open while their thread is pre-empted, and through a wait whose stack is known. When
+ * it runs again, they stand for one period, as after a sample.
+ */
+static void put_state(Sampled *sampled, Track *track, StEvent event)
+{
+	bool is_switch_sample = track->is_sampled &&
+				event.time_ns < track->sample_ns + ST_SWITCH_SAMPLE_NS &&
+				track->sample_ns > track->state_ns;
+	if (event.n_frames)
+		show_frames(sampled, track, &event);
+	else if (!event.state || (event.state == ST_STATE_BLOCKED && !is_switch_sample))
+		end_calls(sampled, track, event.time_ns);
+
+	/* It may come late, when the last sample's period has been shown in full. */
+	event.time_ns = MAX(event.time_ns, track->last_ns);
+	event.start_ns = CLAMP(track->state_ns, event.start_ns, event.time_ns);
+	event.wake_ns = CLAMP(event.wake_ns, event.start_ns, event.time_ns);
+	event.depth += track->calls->len;
+	track->state_ns = track->last_ns = event.time_ns;
+	bool ends_call = track->shows_wait && !event.n_frames && track->calls->len;
+	track->shows_wait = event.n_frames;
+	event.n_frames = 0;
+	event.problem = NULL;
+	st_event_put(sampled->stage.next, &event);
+	if (ends_call)
+		leave_to(sampled, track, track->calls->len - 1, event.time_ns);
+}
+
+/* Before each event of a track whose state is known. */
+static void catch_up(Sampled *sampled, Track *track, int64_t time_ns)
+{
+	if (st_state_is_off_cpu(track->state))
+		track->sample_ns = time_ns;
+	else if (quiet_time(track) < time_ns)
+		end_calls(sampled, track, time_ns);
+}
+
 /* Sampled calls would not nest with real ones, so among those a sample is a mark. */
 static void put_as_mark(Sampled *sampled, const StEvent *sample)
 {
@@ -160,7 +209,7 @@ static void put_as_mark(Sampled *sampled, const StEvent *sample)
 				.name = "sample", .args = args, .n_args = G_N_ELEMENTS(args)});
 }
 
-/* Any other event of a track that has had sampled calls. All but a mark end them. */
+/* Any other event of a track that has had sampled calls. A real call or a gap ends them. */
 static void put_among_samples(Sampled *sampled, Track *track, StEvent event)
 {
 	switch (event.kind) {
@@ -178,15 +227,8 @@ static void put_among_samples(Sampled *sampled, Track *track, StEvent event)
 		event.start_ns = CLAMP(track->last_ns, event.start_ns, event.time_ns);
 		break;
 	case ST_EVENT_STATE:
-		/* It may come late, when the last sample's period has been shown in full. */
-		if (event.state != ST_STATE_RUNNING)
-			end_calls(sampled, track, event.time_ns);
-		event.time_ns = MAX(event.time_ns, track->last_ns);
-		event.start_ns = CLAMP(track->state_ns, event.start_ns, event.time_ns);
-		event.wake_ns = CLAMP(event.wake_ns, event.start_ns, event.time_ns);
-		event.depth += track->calls->len;
-		track->state_ns = event.time_ns;
-		break;
+		put_state(sampled, track, event);
+		return;
 	}
 	track->last_ns = MAX(track->last_ns, event.time_ns);
 	st_event_put(sampled->stage.next, &event);
@@ -200,7 +242,15 @@ static void put(StConsumer *consumer, const StEvent *event)
 		end_quiet_tracks(sampled, event->time_ns);
 
 	track->is_traced |= st_event_is_call(event);
-	if (G_LIKELY(event->kind != ST_EVENT_SAMPLE && !track->calls))
+	if (G_UNLIKELY(track->calls && track->state))
+		catch_up(sampled, track, event->time_ns);
+	bool has_place = false;
+	if (G_UNLIKELY(event->kind == ST_EVENT_STATE)) {
+		track->state = event->state;
+		has_place = event->n_frames;
+	}
+
+	if (G_LIKELY(event->kind != ST_EVENT_SAMPLE && !track->calls && !has_place))
 		st_event_put(sampled->stage.next, event);
 	else if (event->kind != ST_EVENT_SAMPLE)
 		put_among_samples(sampled, track, *event);
@@ -213,6 +263,7 @@ static void put(StConsumer *consumer, const StEvent *event)
 static void finish(StStage *stage)
 {
 	Sampled *sampled = (Sampled *)stage;
+	/* Every track's state ends as unknown, so none is left out. */
 	end_quiet_tracks(sampled, INT64_MAX);
 	if (sampled->has_weights)
 		st_notes_add(sampled->notes, "a timeline does not show how often each aggregated "

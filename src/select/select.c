@@ -30,6 +30,9 @@ typedef struct {
 	/* The thread's state, and the one that the output has had since `shown_ns`. */
 	StState state, shown_state;
 	int64_t shown_ns;
+	/* The event that began the state, if it has a stack of which a part is selected. */
+	StEvent place;
+	void *place_memory;
 } Track;
 
 typedef struct {
@@ -47,6 +50,7 @@ static void track_clear(Track *track)
 {
 	g_array_unref(track->paths);
 	g_array_unref(track->kept);
+	g_free(track->place_memory);
 }
 
 static Path step(Select *select, Path path, const StFunction *function, bool may_keep)
@@ -73,7 +77,7 @@ static void emit(Select *select, Track *track, StEvent *event)
 	track->has_events = true;
 	select->outcome.has_marks |= event->kind == ST_EVENT_MARK;
 	select->outcome.has_states |= event->kind == ST_EVENT_STATE;
-	select->outcome.has_stacks |= st_event_is_call(event) || event->kind == ST_EVENT_SAMPLE;
+	select->outcome.has_stacks |= st_event_is_call(event) || event->n_frames;
 	st_event_put(select->stage.next, event);
 }
 
@@ -206,7 +210,8 @@ static void put_gap(Select *select, Track *track, StEvent *event)
 static void show_state(Select *select, Track *track, int64_t time_ns, const StEvent *change)
 {
 	const StCriteria *criteria = &select->criteria;
-	bool is_shown = track->is_selected && current_path(select, track).is_inside &&
+	bool is_shown = track->is_selected &&
+			(current_path(select, track).is_inside || track->place.n_frames) &&
 			time_ns <= criteria->end_ns;
 	StState state = is_shown ? track->state : ST_STATE_UNKNOWN;
 	if (state == track->shown_state || time_ns < criteria->begin_ns)
@@ -221,10 +226,23 @@ static void show_state(Select *select, Track *track, int64_t time_ns, const StEv
 	event.wake_ns = CLAMP(event.wake_ns, event.start_ns, event.time_ns);
 	if (change && change->wake_ns != event.wake_ns && time_ns > criteria->end_ns)
 		event.peer = NULL;
+	event.frames = track->place.frames;
+	event.n_frames = state ? track->place.n_frames : 0;
+	event.problem = event.n_frames ? track->place.problem : NULL;
 	event.past_state = track->shown_state;
 	event.state = track->shown_state = state;
 	track->shown_ns = event.time_ns;
 	emit(select, track, &event);
+}
+
+static void take_state(Select *select, Track *track, const StEvent *event)
+{
+	track->state = event->state;
+	g_free(track->place_memory);
+	track->place = (StEvent){
+		.frames = event->frames, .n_frames = event->n_frames, .problem = event->problem};
+	select_frames(select, &track->place);
+	track->place_memory = st_event_keep(&track->place);
 }
 
 /* What was open at `begin`, and what is open at `end`, show when an event passes those times. */
@@ -311,7 +329,7 @@ static void put(StConsumer *consumer, const StEvent *given)
 			put_gap(select, track, &event);
 		break;
 	case ST_EVENT_STATE:
-		track->state = event.state;
+		take_state(select, track, &event);
 		break;
 	}
 	if (track->state || track->shown_state)

@@ -1,17 +1,16 @@
 #include "write/profile.h"
 
-/* A sample this soon before a thread leaves its CPU was taken because it does so. */
-#define SWITCH_SAMPLE_NS 50000
-
 /* A track's calls since its last gap stay apart, since a caller of them all may yet be learnt. */
 typedef struct StProfileTrack {
 	StTree tree;
 	uint32_t at;
 	const StTrack *track;
-	/* For the weights of states: the thread's since `last_ns`, and its last sample's stack. */
+	/* For the weights of states: the thread's since `last_ns`. */
 	StState state;
-	int64_t last_ns, sample_ns;
+	int64_t last_ns;
+	/* Outside calls: the stack of its wait or of its last sample, or 0. */
 	uint32_t sampled;
+	int64_t sample_ns, stale_ns; /* From the second on, that sample no longer tells. */
 } Track;
 
 static void track_clear(Track *track)
@@ -78,14 +77,19 @@ static void settle(StProfile *profile, Track *track)
 	st_tree_clear(&track->tree);
 }
 
+static uint32_t descend_frames(StProfile *profile, StTree *tree, uint32_t at, const StEvent *event)
+{
+	if (event->problem)
+		at = st_tree_child(tree, at, ST_LABEL_INCOMPLETE);
+	for (size_t i = 0; i < event->n_frames; i++)
+		at = descend(profile, tree, at, event->frames[i].function);
+	return at;
+}
+
 static void put_sample(StProfile *profile, const StEvent *sample)
 {
 	StTree *tree = &profile->tree;
-	uint32_t at = root_of(profile, sample->track);
-	if (sample->problem)
-		at = st_tree_child(tree, at, ST_LABEL_INCOMPLETE);
-	for (size_t i = 0; i < sample->n_frames; i++)
-		at = descend(profile, tree, at, sample->frames[i].function);
+	uint32_t at = descend_frames(profile, tree, root_of(profile, sample->track), sample);
 	int64_t count = (int64_t)MIN(sample->count, INT64_MAX);
 	st_tree_weigh(tree, at, profile->weight == ST_WEIGHT_SAMPLES ? count : sample->period_ns,
 		      false);
@@ -116,6 +120,28 @@ static inline void add_step(StProfile *profile, StProfileStep step)
 		take_steps(profile);
 }
 
+/* A pre-empted thread is where it was last sampled. A blocked one is not, unless that was just now.
+ */
+static void place_wait(StProfile *profile, Track *track, const StEvent *event)
+{
+	if (st_state_is_off_cpu(track->state))
+		track->stale_ns += event->time_ns - track->last_ns;
+	bool is_state = event->kind == ST_EVENT_STATE;
+	if (event->n_frames && (is_state || event->kind == ST_EVENT_SAMPLE)) {
+		track->sampled = descend_frames(profile, &track->tree, track->tree.root, event);
+		track->sample_ns = event->time_ns;
+		track->stale_ns = event->time_ns + st_sample_lifetime_ns(event->period_ns);
+		return;
+	}
+	bool is_switch_sample = is_state && st_state_is_off_cpu(event->state) &&
+				track->last_ns == track->sample_ns &&
+				event->time_ns < track->sample_ns + ST_SWITCH_SAMPLE_NS;
+	bool stays = is_state && event->state != ST_STATE_BLOCKED &&
+		     track->state != ST_STATE_BLOCKED && event->time_ns < track->stale_ns;
+	if (!is_switch_sample && !stays)
+		track->sampled = 0;
+}
+
 /* Gives the time since the track's last event to its innermost call, if the state was the weight.
  */
 static void weigh_state(StProfile *profile, Track *track, const StEvent *event)
@@ -126,27 +152,17 @@ static void weigh_state(StProfile *profile, Track *track, const StEvent *event)
 							   : st_state_is_off_cpu(track->state);
 	if (counts && event->time_ns > track->last_ns) {
 		uint32_t at = track->at;
-		if (at == tree->root && track->sampled &&
-		    track->last_ns < track->sample_ns + SWITCH_SAMPLE_NS)
+		if (at == tree->root && track->sampled)
 			at = track->sampled;
 		else if (at == tree->root)
 			at = st_tree_child(tree, at, ST_LABEL_INCOMPLETE);
 		st_tree_weigh(tree, at, event->time_ns - track->last_ns, false);
 	}
+	if (profile->weight == ST_WEIGHT_WAITING)
+		place_wait(profile, track, event);
 	track->last_ns = event->time_ns;
 	if (event->kind == ST_EVENT_STATE)
 		track->state = event->state;
-	if (event->kind == ST_EVENT_STATE && event->state != ST_STATE_RUNNING)
-		return;
-
-	track->sampled = 0;
-	if (event->kind != ST_EVENT_SAMPLE || profile->weight != ST_WEIGHT_WAITING)
-		return;
-	track->sample_ns = event->time_ns;
-	track->sampled =
-		event->problem ? st_tree_child(tree, tree->root, ST_LABEL_INCOMPLETE) : tree->root;
-	for (size_t i = 0; i < event->n_frames; i++)
-		track->sampled = descend(profile, tree, track->sampled, event->frames[i].function);
 }
 
 static inline int64_t weigh_call(StWeight weight, const StEvent *leave)

@@ -39,7 +39,8 @@ void st_profiles_put_sample(StProfiles *profiles, const StEvent *sample)
 		st_profile_put(&profiles->calls, sample);
 }
 
-static bool check_weight(const StProfiles *profiles, bool has_calls, GError **error)
+static bool check_weight(const StProfiles *profiles, const StRun *run, bool has_calls,
+			 GError **error)
 {
 	/* A selection that matches nothing leaves no states either, and has a note of its own. */
 	bool needs_states = (asks_for(profiles, "waiting") && (has_calls || profiles->n_samples)) ||
@@ -47,8 +48,8 @@ static bool check_weight(const StProfiles *profiles, bool has_calls, GError **er
 	if (needs_states && !profiles->has_states)
 		return st_fail(error, ST_ERROR_PARAMETER,
 			       "the trace does not say when its threads ran, which weight=\"%s\" "
-			       "needs; record with --waits",
-			       profiles->weight);
+			       "needs; %s",
+			       profiles->weight, st_run_advise_on_states(run));
 	if (has_calls && !profiles->n_samples && asks_for(profiles, "samples"))
 		return st_fail(error, ST_ERROR_PARAMETER,
 			       "the trace has calls but no samples; use weight=\"time\" or "
@@ -67,17 +68,18 @@ static bool check_weight(const StProfiles *profiles, bool has_calls, GError **er
 	return true;
 }
 
-const StProfile *st_profiles_choose(StProfiles *profiles, const char *output, StNotes *notes,
-				    GError **error)
+const StProfile *st_profiles_choose(StProfiles *profiles, const StRun *run, const char *output,
+				    StNotes *notes, GError **error)
 {
 	st_profile_finish(&profiles->calls);
 	bool has_calls = profiles->has_calls;
-	if (!check_weight(profiles, has_calls, error))
+	if (!check_weight(profiles, run, has_calls, error))
 		return NULL;
 	if (!has_calls && asks_for(profiles, "waiting"))
-		st_notes_add(notes,
-			     "a wait has a stack only inside a traced call, or after a sample of "
-			     "its context switch; the others are under [incomplete stack]");
+		st_notes_add(
+			notes,
+			"the waits whose stack was not recorded are under [incomplete stack]; a "
+			"pre-empted thread has the stack of its last sample");
 	if (!profiles->n_samples || asks_for(profiles, "waiting"))
 		return &profiles->calls;
 	if (has_calls && !asks_for(profiles, "samples")) {

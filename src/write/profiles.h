@@ -37,5 +37,5 @@ static inline void st_profiles_put(StProfiles *profiles, const StEvent *event)
  * After the last event: the profile to show, finished. It is NULL if the trace cannot give the
  * weight. The notes say what `output`, such as "the flame graph", leaves out.
  */
-const StProfile *st_profiles_choose(StProfiles *profiles, const char *output, StNotes *notes,
-				    GError **error);
+const StProfile *st_profiles_choose(StProfiles *profiles, const StRun *run, const char *output,
+				    StNotes *notes, GError **error);

@@ -86,7 +86,8 @@ class Run:
 
 
 @pytest.mark.parametrize("cause, waker", [("mutex", "holder"), ("rwlock", "holder"),
-                                          ("condition", "producer"), ("join", "worker")])
+                                          ("condition", "producer"), ("join", "worker"),
+                                          ("semaphore", "poster")])
 def test_a_wait_names_the_thread_that_ended_it(cli, program, cause, waker):
     recorded = Run(cli, program, cause)
     recorded.assert_woken("query", cause, waker)
@@ -140,8 +141,9 @@ def test_waits_lie_inside_the_calls_of_the_direct_hooks(cli, program, flags):
     assert wake.fields["waker_tid"] == recorded.tids["holder"]
 
 
-def test_the_wrappers_return_what_the_c_library_returns(cli, results):
-    assert cli("record", "--waits", *SMALL, results).stdout == run(results).stdout
+@pytest.mark.parametrize("flags", [SMALL, ["--sample"]])
+def test_the_wrappers_return_what_the_c_library_returns(cli, results, perf, flags):
+    assert cli("record", "--waits", *flags, results).stdout == run(results).stdout
     events = read_events(cli.directory / "trace/waits")
     unwoken = [event.fields["cause"] for event in events
                if event.name == "wake" and event.fields["waker_tid"] == -1]

@@ -6,7 +6,8 @@ import pytest
 
 import synthetic
 from command import command
-from harness import TIMEOUT_S, babeltrace, build, callstack, message, perfetto, sink, strict_json
+from harness import (TIMEOUT_S, babeltrace, build, callstack, chrome_calls, message, perfetto,
+                     sink, strict_json)
 from outputs import bodies
 from synthetic import blocked, call, lock_wait, state
 
@@ -88,10 +89,72 @@ def test_explain_blames_the_selection_for_a_waker_that_it_left_out(chain, option
     assert "310.000 ms  of which the selection shows nothing" in text
 
 
-def test_explain_says_that_sampled_calls_hold_no_waits(tmp_path):
-    trace = synthetic.write(tmp_path / "t", state(0, "running"), blocked(2 * MS, 50 * MS),
-                            *(synthetic.sample(time * MS, "f", period=MS) for time in (1, 51)))
-    assert "holds no waits" in command("explain", trace).stderr
+@pytest.fixture
+def sampled(tmp_path):
+    """query is pre-empted, waits in a lock that tells its stack, and then in an unknown place.
+    Thread 2's samples go on meanwhile."""
+    def at(*times, stack="main;query;work", **more):
+        return [record for time in times
+                for record in synthetic.sample(time * MS, stack, period=MS, **more)]
+    return synthetic.write(
+        tmp_path / "sampled", state(0, "running"), state(0, "running", 2),
+        at(1, 2), state(3 * MS, "preempted"), state(13 * MS, "running"), at(13),
+        at(14, stack="main;query;lock", event="stacktrace:wait"),
+        lock_wait("mutex", 14 * MS, 54 * MS + 1, waker=2, released=54 * MS),
+        state(14 * MS + 1, "blocked"), state(54 * MS, "running"), at(55),
+        blocked(56 * MS, 76 * MS), at(77, stack="main;tidy"),
+        at(*range(80), stack="holder", tid=2))
+
+
+def waiting(trace, *options, run=command):
+    lines = run("flamegraph", trace, "--format", "folded", "--weight", "waiting", *options).stdout
+    return {stack: int(weight) for stack, weight in
+            (line.rsplit(" ", 1) for line in lines.splitlines())}
+
+
+def in_ms(weights):
+    return {stack: round(weight / MS) for stack, weight in weights.items()}
+
+
+def test_a_sampled_call_lasts_through_the_waits_whose_place_is_known(sampled):
+    (query,) = explain(sampled)
+    assert query["duration"] == 55 * MS
+    assert outline(query)[:2] == [
+        ("blocked", "query lock", 40 * MS - 1, [("running", "holder", 40 * MS - 1, None)]),
+        ("preempted", "query work", 10 * MS, None)]
+    assert "ends at any wait whose stack was not recorded" in command("explain", sampled).stderr
+
+
+def test_the_stack_of_a_wait_weighs_as_waiting_and_is_no_sample(sampled, tmp_path):
+    expected = {"main;query;work": 10, "main;query;lock": 40, "[incomplete stack]": 20}
+    assert in_ms(waiting(sampled)) == expected
+    assert "lock" not in command("flamegraph", sampled, "--format", "folded").stdout
+    babeltrace(sampled, *callstack(), "-o", "ctf", "-w", tmp_path / "saved", timeout=TIMEOUT_S)
+    assert in_ms(waiting(tmp_path / "saved")) == expected
+
+
+def test_selection_applies_to_the_stack_of_a_wait(sampled):
+    assert in_ms(waiting(sampled, "--functions", "lock")) == {"lock": 40}
+    assert in_ms(waiting(sampled, "--begin", "24ms", "--end", "50ms", "--hide", "query")) == {
+        "main;lock": 26}
+    long = command("chrome", sampled, "--min-duration", "20ms", "--threads", 1).stdout
+    assert [found.name for found in chrome_calls(long)] == ["main", "query", "lock"]
+
+
+@pytest.mark.parametrize("options", [(), ("--group",)])
+def test_text_shows_the_stack_of_a_sampled_threads_wait(sampled, options):
+    text = command("text", sampled, "--threads", 1, *options).stdout
+    lines = [line.strip() for line in bodies(text)]
+    at = lines.index("/* blocked on a mutex held by thread 2 */")
+    assert lines[at + 1:at + 4] == ["#0 lock", "#1 query", "#2 main"]
+
+
+def test_a_sample_elsewhere_ends_a_waiting_call_that_never_returned(tmp_path):
+    trace = synthetic.write(
+        tmp_path / "t", state(0, "running"),
+        synthetic.sample(MS, "main;read", event="stacktrace:wait"), blocked(2 * MS, 5 * MS),
+        synthetic.sample(6 * MS, "main;recover", period=MS), blocked(7 * MS, 9 * MS))
+    assert in_ms(waiting(trace)) == {"main;read": 3, "[incomplete stack]": 2}
 
 
 def test_threads_that_name_each_other_as_wakers_end_the_chain(tmp_path):
@@ -242,6 +305,7 @@ def longest_parts(account):
     ("mutex", ["mutex: query", "work: holder rebuild"]),
     ("rwlock", ["rwlock: query", "work: holder rebuild"]),
     ("condition", ["condition: query", "work: producer rebuild"]),
+    ("semaphore", ["semaphore: query", "work: poster rebuild"]),
     ("join", ["join: query", "work: worker rebuild"]),
     ("chain", ["mutex: query", "mutex: middle fetch", "work: holder rebuild"]),
     ("pipe", ["blocked: query receive"]),
@@ -255,6 +319,18 @@ def test_explain_names_a_planted_cause(cli, program, cause, expected):
         assert sum(rows[role][key] for key in STATES) == rows[role]["total"]
     if cause == "rivals":
         assert query["preempted"] > WORK_NS
+
+
+@pytest.mark.parametrize("cause, place", [
+    ("sleep", "query;nap;usleep"), ("pipe", "query;receive;read"), ("semaphore", "query;sem_wait"),
+    ("condition", "query;pthread_cond_wait"), ("chain", "middle;fetch;pthread_mutex_lock")])
+def test_an_ordinary_users_samples_come_with_the_stacks_of_waits(cli, open_root, perf, cause,
+                                                                 place):
+    plain = build(open_root / "unhooked", "waits.c", flags=("-g", "-O1", "-pthread"))
+    cli("record", "--sample", "--waits", plain, cause)
+    ((stack, weight),) = [item for item in waiting("trace", run=cli).items()
+                          if item[0].endswith(f";play;{place}")]
+    assert weight > 0.9 * WORK_NS and not stack.startswith("[incomplete stack]")
 
 
 @pytest.mark.parametrize("hooks", ["fast", "direct"])

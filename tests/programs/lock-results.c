@@ -1,8 +1,11 @@
-/* Prints what the pthread calls return in their odd cases. With an argument, it only switches. */
+/* Prints what the wrapped calls return in their odd cases. With an argument, it only switches. */
 #define _GNU_SOURCE
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdio.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -79,6 +82,21 @@ static void show_threads(void)
 	SHOW(pthread_mutex_trylock(&plain));
 }
 
+#define SHOW_ERROR(call) printf("%s: %d\n", #call, (call) == -1 ? errno : 0)
+
+static void show_other_waits(void)
+{
+	sem_t semaphore;
+	sem_init(&semaphore, 0, 1);
+	SHOW_ERROR(sem_timedwait(&semaphore, &(struct timespec){.tv_nsec = -1}));
+	SHOW_ERROR(sem_wait(&semaphore));
+	SHOW_ERROR(sem_clockwait(&semaphore, CLOCK_MONOTONIC, &(struct timespec){1}));
+	SHOW_ERROR(nanosleep(&(struct timespec){.tv_nsec = -1}, NULL));
+	SHOW_ERROR(read(-1, &(char){0}, 1));
+	SHOW_ERROR(poll(NULL, 0, 1));
+	SHOW_ERROR(wait(NULL));
+}
+
 static void *echo(void *unused)
 {
 	for (char byte; read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1;)
@@ -110,5 +128,6 @@ int main(int argc, char **argv __attribute__((unused)))
 	show_locks();
 	SHOW(errno);
 	show_threads();
+	show_other_waits();
 	return 0;
 }

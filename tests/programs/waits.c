@@ -6,6 +6,7 @@
  *   mutex      holder > rebuild works while it holds the mutex that query wants.
  *   rwlock     The same, with a lock that query wants to read.
  *   condition  producer > rebuild works, and then signals.
+ *   semaphore  poster > rebuild works, and then posts.
  *   join       worker > rebuild works, and then ends.
  *   chain      query waits for middle's mutex, and middle > fetch for that of holder > rebuild.
  *   pipe       query > receive reads what writer sends after rebuild.
@@ -15,6 +16,7 @@
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +31,7 @@ static const char *cause;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER, inner = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+static sem_t semaphore;
 static pthread_t threads[2];
 static int n_threads, ends[2];
 static atomic_int n_ready, is_querying, is_done, middle_tid;
@@ -122,6 +125,12 @@ static void producer(void)
 	pthread_cond_signal(&condition);
 }
 
+static void poster(void)
+{
+	rebuild();
+	sem_post(&semaphore);
+}
+
 static void worker(void)
 {
 	rebuild();
@@ -166,6 +175,8 @@ static void query(void)
 		receive();
 	if (is("rivals"))
 		crunch();
+	if (is("semaphore"))
+		sem_wait(&semaphore);
 	if (is("join"))
 		pthread_join(threads[--n_threads], NULL);
 	for (int i = 0; i < (is("free") ? 1000 : 1); i++) {
@@ -200,9 +211,9 @@ int main(int argc, char **argv)
 		{"condition", "producer", producer}, {"join", "worker", worker},
 		{"chain", "holder", holder},	     {"chain", "middle", middle},
 		{"pipe", "writer", writer},	     {"rivals", "rival", rival},
-		{"rivals", "rival", rival},
+		{"rivals", "rival", rival},	     {"semaphore", "poster", poster},
 	};
-	if (argc != 2 || pipe(ends))
+	if (argc != 2 || pipe(ends) || sem_init(&semaphore, 0, 0))
 		return 2;
 	cause = argv[1];
 	cpu_set_t one = {0};

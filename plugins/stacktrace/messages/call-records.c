@@ -93,6 +93,16 @@ static void put_wake(StCallRecorder *recorder, const StEvent *event)
 		recorder->put(recorder->data, &wake, &(StExtras){0});
 }
 
+/* The stack in which a thread waits; or without `event`'s frames, that it has left that place. */
+static void put_place(StCallRecorder *recorder, const StEvent *event, bool has_frames)
+{
+	StRecord sample = on_track(ST_RECORD_SAMPLE, event->track, event->time_ns, event->cpu);
+	sample.name = ST_WAIT_SAMPLE;
+	if (has_frames)
+		set_frames(recorder, &sample, event);
+	recorder->put(recorder->data, &sample, &(StExtras){0});
+}
+
 static void describe(StCallRecorder *recorder, StRecord *record, const StEvent *event)
 {
 	switch (event->kind) {
@@ -123,6 +133,8 @@ static void describe(StCallRecorder *recorder, StRecord *record, const StEvent *
 		record->state = event->state;
 		if (event->past_state == ST_STATE_BLOCKED)
 			put_wake(recorder, event);
+		if (event->n_frames)
+			put_place(recorder, event, true);
 		break;
 	}
 }
@@ -141,6 +153,8 @@ static void put(StConsumer *consumer, const StEvent *event)
 	describe(recorder, &record, event);
 	recorder->put(recorder->data, &record,
 		      &(StExtras){0, event->depth, event->self_ns, event->begin});
+	if (event->kind == ST_EVENT_STATE && event->n_frames)
+		put_place(recorder, event, false);
 }
 
 StCallRecorder *st_call_recorder_new(StPutCall *put_call, void *data)

@@ -1,8 +1,10 @@
 /*
- * Wraps the pthread calls that can wait for another thread, and those that end such a wait. Each
- * returns what the C library returns. A lock is tried first, so that a free one writes nothing.
+ * Wraps the pthread and semaphore calls that can wait for another thread, and those that end such a
+ * wait. Each returns what the C library returns. A lock is tried first, so that a free one writes
+ * nothing.
  */
 #include <pthread.h>
+#include <semaphore.h>
 
 #include "hooks/real.h"
 #include "hooks/waits/waiters.h"
@@ -38,6 +40,10 @@ ST_REAL(pthread_create)
 ST_REAL(pthread_join)
 ST_REAL(pthread_timedjoin_np)
 ST_REAL(pthread_clockjoin_np)
+ST_REAL(sem_wait)
+ST_REAL(sem_timedwait)
+ST_REAL(sem_clockwait)
+ST_REAL(sem_post)
 ST_REAL_FOUND_BY(pthread_cond_wait, find_newest)
 ST_REAL_FOUND_BY(pthread_cond_timedwait, find_newest)
 ST_REAL_FOUND_BY(pthread_cond_signal, find_newest)
@@ -219,6 +225,36 @@ ST_EXPORT int pthread_cond_broadcast(pthread_cond_t *condition)
 {
 	st_waiters_release((uintptr_t)condition, ST_SIGNAL_TO_ALL);
 	return real_pthread_cond_broadcast()(condition);
+}
+
+/* The value is only read: a wait is a cancellation point, and trying is none. */
+#define TAKE_SEMAPHORE(semaphore, call) \
+	do { \
+		int value = 0; \
+		if (sem_getvalue(semaphore, &value) || value > 0) \
+			return (call); \
+		RETURN_AFTER_WAIT(ST_WAIT_SEMAPHORE, semaphore, call); \
+	} while (0)
+
+ST_EXPORT int sem_wait(sem_t *semaphore)
+{
+	TAKE_SEMAPHORE(semaphore, real_sem_wait()(semaphore));
+}
+
+ST_EXPORT int sem_timedwait(sem_t *semaphore, const struct timespec *deadline)
+{
+	TAKE_SEMAPHORE(semaphore, real_sem_timedwait()(semaphore, deadline));
+}
+
+ST_EXPORT int sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *deadline)
+{
+	TAKE_SEMAPHORE(semaphore, real_sem_clockwait()(semaphore, clock, deadline));
+}
+
+ST_EXPORT int sem_post(sem_t *semaphore)
+{
+	st_waiters_release((uintptr_t)semaphore, ST_SIGNAL_TO_ONE);
+	return real_sem_post()(semaphore);
 }
 
 /* A thread that has ended has no clock, and joining it does not wait. */

@@ -8,6 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "hooks/waits/stack.h"
+
 #define PLACE_BITS 12
 #define N_PLACES (1 << PLACE_BITS)
 /* A mark is one word: a thread's id, and the low bits of the time, which last for 73 minutes. */
@@ -32,6 +34,7 @@ typedef struct {
 } Table;
 
 static StWaitQueue *queue;
+static StWaitStacks *stacks; /* NULL unless they are wanted. */
 static Table *_Atomic table;
 
 void st_waiters_connect(void)
@@ -39,13 +42,15 @@ void st_waiters_connect(void)
 	int saved_errno = errno;
 	const char *path = secure_getenv(ST_WAIT_QUEUE_VARIABLE);
 	int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
-	if (fd >= 0 && lseek(fd, 0, SEEK_END) == sizeof(*queue)) {
-		queue = mmap(NULL, sizeof(*queue), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	size_t bytes = fd >= 0 ? lseek(fd, 0, SEEK_END) : 0;
+	if (bytes == sizeof(*queue) || bytes == sizeof(*queue) + sizeof(*stacks)) {
+		queue = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 		Table *empty = mmap(NULL, sizeof(Table), PROT_READ | PROT_WRITE,
 				    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 		if (queue != MAP_FAILED && empty != MAP_FAILED) {
 			/* A child process has none of its parent's other threads. */
 			madvise(empty, sizeof(Table), MADV_WIPEONFORK);
+			stacks = bytes > sizeof(*queue) ? (StWaitStacks *)(queue + 1) : NULL;
 			table = empty;
 		}
 	}
@@ -135,13 +140,33 @@ static StWaiter *find_oldest(uintptr_t object, bool is_marked)
 	return oldest;
 }
 
-StWait st_wait_begin(StWaitCause cause, uintptr_t object, bool is_reader)
+bool st_waiters_take_stacks(void)
+{
+	return stacks;
+}
+
+__attribute__((noinline)) void st_wait_enter_call(void)
+{
+	StWaitMessage message = {.time_ns = now_ns(), .cause = ST_WAIT_OTHER};
+	st_wait_stack_take(stacks, __builtin_return_address(0), &message);
+	send_message(message);
+}
+
+void st_wait_leave_call(void)
+{
+	send_message((StWaitMessage){.time_ns = now_ns(), .cause = ST_WAIT_OTHER, .is_over = true});
+}
+
+__attribute__((noinline)) StWait st_wait_begin(StWaitCause cause, uintptr_t object, bool is_reader)
 {
 	if (!table)
 		return (StWait){0};
 	StWait wait = {cause, object, now_ns()};
 	wait.waiter = take_place(&wait, is_reader);
-	send_message((StWaitMessage){.time_ns = wait.since_ns, .object = object, .cause = cause});
+	StWaitMessage message = {.time_ns = wait.since_ns, .object = object, .cause = cause};
+	if (stacks)
+		st_wait_stack_take(stacks, __builtin_return_address(0), &message);
+	send_message(message);
 	return wait;
 }
 
@@ -150,7 +175,8 @@ static uint64_t leave_place(const StWait *wait, bool was_woken)
 	uint64_t mark = wait->waiter->mark;
 	table->homes[home_of(wait->object)].n_waiters--;
 	wait->waiter->object = 0;
-	if (mark || !was_woken || wait->cause != ST_WAIT_CONDITION)
+	if (mark || !was_woken ||
+	    (wait->cause != ST_WAIT_CONDITION && wait->cause != ST_WAIT_SEMAPHORE))
 		return mark;
 	/* The C library need not wake the oldest waiter: that one has this thread's signal. */
 	StWaiter *passed_over = find_oldest(wait->object, true);

@@ -23,6 +23,11 @@ typedef struct {
 /* Maps the queue. Before that, and without one, the functions below do nothing. */
 void st_waiters_connect(void);
 
+bool st_waiters_take_stacks(void);
+/* Around a call that may wait, but for no object. The stack begins at the caller of the first. */
+void st_wait_enter_call(void);
+void st_wait_leave_call(void);
+
 /* `is_reader` is for a thread that wants to share a rwlock, which only a writer keeps waiting. */
 StWait st_wait_begin(StWaitCause cause, uintptr_t object, bool is_reader);
 /* `was_woken` is false after a timeout, an error or a cancellation. */

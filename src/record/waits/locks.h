@@ -7,7 +7,7 @@
 typedef struct StLocks StLocks;
 
 /* Makes the queue's file. */
-StLocks *st_locks_new(const char *path, GError **error);
+StLocks *st_locks_new(const char *path, bool takes_stacks, GError **error);
 void st_locks_free(StLocks *locks);
 
 /*

@@ -13,7 +13,7 @@
 static const StParamSpec params[] = {
 	{"waits", ST_PARAM_BOOL, "false",
 	 .help = "Also record when each thread ran, blocked and was pre-empted, and which thread "
-		 "ended each wait for a mutex, a rwlock, a condition or a join."},
+		 "ended each wait for a mutex, a rwlock, a condition, a semaphore or a join."},
 	{0},
 };
 
@@ -34,7 +34,7 @@ static bool prepare(StActiveRecorder *recorder, GError **error)
 		return true;
 	g_autofree char *queue = g_build_filename(capture->workspace->memory, "waits", NULL);
 	st_capture_set_variable(capture, ST_WAIT_QUEUE_VARIABLE, queue);
-	waits->locks = st_locks_new(queue, error);
+	waits->locks = st_locks_new(queue, st_params_bool(capture->params, "sample"), error);
 	return waits->locks && st_capture_preload_own(capture, "libbt2-stacktrace-waits.so", error);
 }
 

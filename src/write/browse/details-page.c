@@ -167,8 +167,8 @@ static void add_waits(StPage *page, int64_t start_ns, int64_t end_ns)
 	g_autoptr(StCursor) states = st_cursor_new(trace->states, page->track);
 	if (!st_cursor_count_events(states)) {
 		st_list_page_add(page, SECTION, "Waits");
-		st_list_page_add(page, FACT,
-				 "The trace does not tell; `record --waits` records them.");
+		st_list_page_add(page, FACT, "The trace does not tell; %s.",
+				 st_run_advise_on_states(trace->run));
 		return;
 	}
 

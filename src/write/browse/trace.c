@@ -69,7 +69,8 @@ bool st_browsed_put(StBrowsed *trace, const StEvent *event, GError **error)
 
 bool st_browsed_finish(StBrowsed *trace, StNotes *notes, GError **error)
 {
-	const StProfile *profile = st_profiles_choose(&trace->profiles, "the tree", notes, error);
+	const StProfile *profile =
+		st_profiles_choose(&trace->profiles, trace->run, "the tree", notes, error);
 	if (!profile)
 		return false;
 	trace->weight = profile->weight;

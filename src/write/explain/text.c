@@ -30,7 +30,7 @@ static void write_line(const StExplanation *explanation, unsigned level, const G
 static void append_stack(const StExplanation *explanation, GString *line, const GPtrArray *stack)
 {
 	if (!stack->len)
-		g_string_append_printf(line, "code that is not traced%s",
+		g_string_append_printf(line, "code that was not recorded%s",
 				       explanation->has_selection ? " or not selected" : "");
 	for (size_t i = 0; i < stack->len; i++) {
 		bool is_shown = i < MAX_FRAMES / 2 || i + MAX_FRAMES / 2 >= stack->len;

@@ -130,7 +130,8 @@ static bool finish(StWriter *writer, GError **error)
 	if (!explain->has_states)
 		st_notes_add(context->notes,
 			     "the trace does not say when its threads ran, so a wait counts as its "
-			     "function's own time; record with --waits");
+			     "function's own time; %s",
+			     st_run_advise_on_states(context->run));
 
 	g_autoptr(GPtrArray) calls = g_ptr_array_new_with_free_func((GDestroyNotify)explained_free);
 	g_ptr_array_set_size(calls, (int)explain->slowest.count);
@@ -138,10 +139,10 @@ static bool finish(StWriter *writer, GError **error)
 		st_heap_remove_first(&explain->slowest);
 		calls->pdata[explain->slowest.count] = call;
 		if (call->leave.begin == ST_SAMPLED)
-			st_notes_add(
-				context->notes,
-				"a call that is made of samples ends whenever its thread leaves "
-				"the CPU, so it holds no waits; to explain those, record calls");
+			st_notes_add(context->notes,
+				     "a call that is made of samples may stand for several in a "
+				     "row, and "
+				     "it ends at any wait whose stack was not recorded");
 		call->account =
 			st_account_new(&explain->stores, &call->leave, find_entry(explain, call));
 	}

@@ -47,8 +47,9 @@ static bool read_stacks(StFlameBaseline *baseline, GError **error)
 	if (is_folded && !baseline->profiles.has_calls)
 		baseline->shown = &baseline->profiles.samples;
 	else
-		baseline->shown = st_profiles_choose(&baseline->profiles, "the baseline",
-						     baseline->context->notes, error);
+		baseline->shown =
+			st_profiles_choose(&baseline->profiles, &baseline->earlier->run,
+					   "the baseline", baseline->context->notes, error);
 	if (!baseline->shown)
 		g_prefix_error(error, "cannot use the baseline: ");
 	return baseline->shown != NULL;

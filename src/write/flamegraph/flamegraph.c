@@ -129,8 +129,8 @@ static bool finish(StWriter *writer, GError **error)
 {
 	Flamegraph *graph = (Flamegraph *)writer;
 	const StWriterContext *context = &graph->context;
-	const StProfile *profile =
-		st_profiles_choose(&graph->profiles, "the flame graph", context->notes, error);
+	const StProfile *profile = st_profiles_choose(&graph->profiles, context->run,
+						      "the flame graph", context->notes, error);
 	if (!profile)
 		return false;
 

@@ -201,7 +201,7 @@ static const char *why_unjudged(const Budget *budget, const StRow *row)
 		if (row->figures[ST_FIGURE_CALLS] == ST_UNKNOWN)
 			return "the trace has only samples";
 		if (st_figure_is_of_states(budget->figure))
-			return "the thread's state is not known throughout (record with --waits)";
+			return "the thread's state is not known throughout";
 		return "the trace has no call with both ends seen";
 	}
 	if (!budget->sign || budget->is_for_new)
@@ -287,6 +287,9 @@ static void judge(const StGate *gate, const Budget *budget, const GPtrArray *row
 			     "the budget on %s of `%s` is met only as far as the trace shows: a "
 			     "call of %s was not seen from its entry to its exit",
 			     param, budget->glob, untimed->function->name);
+	bool lacks_states = skipped && st_figure_is_of_states(budget->figure) &&
+			    skipped->figures[budget->figure] == ST_UNKNOWN &&
+			    skipped->figures[ST_FIGURE_CALLS] != ST_UNKNOWN;
 	if (n_judged && skipped)
 		st_notes_add(notes,
 			     "the budget on %s of `%s` passes over %zu function%s: %s for %s%s",
@@ -296,9 +299,10 @@ static void judge(const StGate *gate, const Budget *budget, const GPtrArray *row
 				     ? "; a budget with new=true judges new functions"
 				     : "");
 	else if (skipped)
-		add_failure(failures, "%s: the budget on %s cannot be judged: %s for %s",
+		add_failure(failures, "%s: the budget on %s cannot be judged: %s for %s%s%s",
 			    budget->glob, param, why_unjudged(budget, skipped),
-			    skipped->function->name);
+			    skipped->function->name, lacks_states ? "; " : "",
+			    lacks_states ? st_run_advise_on_states(report->run) : "");
 	else if (!n_matched)
 		add_failure(failures,
 			    "%s: the budget on %s matches no function; patterns are globs on whole "

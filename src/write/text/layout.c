@@ -389,6 +389,7 @@ static void put_wait(StLayout *layout, Track *track, const StEvent *event)
 	open_comment(layout);
 	put_text(layout, text);
 	close_comment(layout);
+	put_stack(layout, track, event->depth + 1, event->frames, event->n_frames);
 }
 
 static void put_late_caller(StLayout *layout, Track *track, const StEvent *event)

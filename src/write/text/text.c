@@ -14,6 +14,11 @@ typedef struct {
 } Waiting;
 
 typedef struct {
+	StFrame *frames;
+	uint32_t n_frames;
+} Place;
+
+typedef struct {
 	StWriter writer;
 	StConsumer lines;
 	StConsumer *ordered; /* Takes the events in the order in which they are printed. */
@@ -22,11 +27,17 @@ typedef struct {
 	StLayout *layout;
 	StOutput *out;
 	int64_t min_wait_ns;
+	StSlots places; /* For each track, the Place where it waits. */
 
 	StSlots undecided; /* For each track, a Waiting or NULL. */
 	size_t head, tail;
 	Waiting ring[MAX_WAITING];
 } Text;
+
+static void place_clear(Place *place)
+{
+	g_free(place->frames);
+}
 
 static Text *text_of_lines(StConsumer *lines)
 {
@@ -92,14 +103,38 @@ static bool has_line(const Text *text, const StEvent *change)
 {
 	return st_event_ends_wait(change) &&
 	       change->time_ns - change->start_ns >= text->min_wait_ns &&
-	       (change->depth || change->name || change->peer);
+	       (change->depth || change->name || change->peer || change->n_frames);
+}
+
+static void pass_on(Text *text, const StEvent *event)
+{
+	if (!text->store)
+		st_event_put(text->ordered, event);
+	else if (!text->writer.error)
+		st_store_put(text->store, event, &text->writer.error);
+}
+
+/* A wait's line comes at its end, and its stack at its start. */
+static void put_state(Text *text, const StEvent *event)
+{
+	Place *place = st_slots_get(&text->places, event->track->index);
+	StEvent wait = *event;
+	wait.frames = place->frames;
+	wait.n_frames = place->n_frames;
+	if (has_line(text, &wait))
+		pass_on(text, &wait);
+	place_clear(place);
+	*place = (Place){g_memdup2(event->frames, event->n_frames * sizeof(StFrame)),
+			 event->n_frames};
 }
 
 static void put(StConsumer *consumer, const StEvent *event)
 {
 	Text *text = (Text *)consumer;
-	if (G_UNLIKELY(event->kind == ST_EVENT_STATE) && !has_line(text, event))
+	if (G_UNLIKELY(event->kind == ST_EVENT_STATE)) {
+		put_state(text, event);
 		return;
+	}
 	/* Where selection has dropped no frame, the layout's own stack serves, and calls can fold.
 	 */
 	StEvent plain;
@@ -109,10 +144,7 @@ static void put(StConsumer *consumer, const StEvent *event)
 		plain.n_frames = 0;
 		event = &plain;
 	}
-	if (!text->store)
-		st_event_put(text->ordered, event);
-	else if (!text->writer.error)
-		st_store_put(text->store, event, &text->writer.error);
+	pass_on(text, event);
 }
 
 static void text_idle(StWriter *writer)
@@ -153,6 +185,7 @@ static StWriter *text_open(const StWriterContext *context, GError **error G_GNUC
 	if (st_params_bool(context->params, "fold"))
 		text->fold = st_fold_new(&text->lines);
 	text->ordered = text->fold ? &text->fold->consumer : &text->lines;
+	st_slots_init(&text->places, sizeof(Place), (GDestroyNotify)place_clear);
 	st_slots_init(&text->undecided, sizeof(Waiting *), NULL);
 	return &text->writer;
 }
@@ -169,6 +202,7 @@ static void text_free(StWriter *writer)
 	g_clear_pointer(&text->store, st_store_free);
 	st_layout_free(text->layout);
 	st_slots_clear(&text->undecided);
+	st_slots_clear(&text->places);
 	g_free(text);
 }
 

@@ -138,8 +138,8 @@ static bool finish(StWriter *writer, GError **error)
 {
 	Tree *tree = (Tree *)writer;
 	const StWriterContext *context = &tree->context;
-	const StProfile *profile =
-		st_profiles_choose(&tree->profiles, "the tree", context->notes, error);
+	const StProfile *profile = st_profiles_choose(&tree->profiles, context->run, "the tree",
+						      context->notes, error);
 	if (!profile)
 		return false;
 
