@@ -152,6 +152,46 @@ def test_an_exception_lands_in_the_right_recursive_call(programs, trace):
         "descend(descend(descend[unwound](descend[unwound](descend[unwound]) tidy) caught))"]
 
 
+COROUTINE_FUNCTIONS = ("resume", "pass", "body", "descend", "left", "right")
+COROUTINES = ["body(descend(pass left))", "body(descend(descend(pass right) right))"]
+
+
+@pytest.mark.parametrize("how", ["swapcontext", "threads"])
+def test_each_coroutine_has_its_own_stack(programs, trace, how):
+    record(trace, programs.build("coroutines", "emulated-coroutines.c"), how)
+    *threads, first, second = own(found(trace), *COROUTINE_FUNCTIONS)
+    assert " ".join(threads).split() == ["resume(pass)"] * 8
+    assert [first, second] == [f"{tree} {tree}" for tree in COROUTINES]
+    assert found(trace) == calls(behind_ctf_fs(trace))
+    assert report(trace)["incomplete"] == []
+
+
+def test_coroutines_that_switch_by_longjmp_are_followed(programs, trace):
+    record(trace, programs.build("coroutines", "emulated-coroutines.c"), "longjmp")
+    assert own(found(trace), "resume", "body", "left", "right") == [
+        " ".join(["resume"] * 8), "body[unwound](left) body[cut](left)",
+        "body[unwound](right right) body[cut](right right)"]
+
+
+def test_stripped_coroutines_have_the_same_calls(programs, trace):
+    shapes = []
+    for name, flags in (("coroutines-whole", ()), ("coroutines-strip", ("-s",))):
+        record(trace, programs.build(name, "emulated-coroutines.c", "-static", *flags))
+        all_calls = found(trace)
+        shapes.append([(call.depth, call.begin, call.end) for call in all_calls
+                       if call.track != all_calls[0].track])
+    assert shapes[0] == shapes[1] and len(shapes[0]) > 20
+
+
+def test_selecting_while_recording_keeps_coroutines_apart(programs, trace):
+    program = programs.build("coroutines", "emulated-coroutines.c")
+    record(trace, program, options=("--functions", "body"))
+    assert own(found(trace), *COROUTINE_FUNCTIONS) == [f"{tree} {tree}" for tree in COROUTINES]
+    record(trace, program, options=("--min-duration", "10s"))
+    assert own(found(trace), "body", "descend", "left", "right") == [
+        "body(descend) body(descend)", "body(descend(descend)) body(descend(descend))"]
+
+
 def test_signal_handlers_nest_where_they_struck(programs, trace):
     record(trace, programs.static, "signals")
     assert own(found(trace), "signals", "raise", "on_signal", "fault", "on_fault", "leaf") == [
@@ -280,6 +320,14 @@ def test_what_is_wrong_with_qemu_is_said_before_anything_runs(native, trace, tmp
     build(fake, "future-qemu.c", flags=["-rdynamic", *(
         f"-Wl,--defsym={name}=main" for name in wanted.split() if name.startswith("qemu_"))])
     assert "its plugin API is version 99, and only 1 to 5 are known" in refusal()
+
+
+def test_no_output_advises_the_waits_that_an_emulator_refuses(native, trace):
+    record(trace, native.static, "plain")
+    for words in (["explain"], ["flamegraph", "--weight", "waiting", "--format", "folded"],
+                  ["report", "--budgets", "function=fib,running=1s"]):
+        said = " ".join(command(*words, trace, check=False).stderr.split())
+        assert "record natively" in said and "--waits" not in said
 
 
 def test_a_program_that_cannot_be_emulated_is_refused(trace, tmp_path):

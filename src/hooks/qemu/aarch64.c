@@ -128,12 +128,33 @@ static void find_unwinder(StGuestBlock *block, const StGuestInstruction *instruc
 			block->flow = ST_FLOW_JUMP;
 }
 
+/* Finds a mov to sp that is no epilogue's, and the access that tells its value. */
+static void find_stack_switch(StGuestBlock *block, StGuestInstruction *instructions)
+{
+	enum { FRAME_POINTER = 29 };
+	for (size_t i = 0; i + 1 < block->n_instructions; i++) {
+		uint32_t word = word_at(instructions[i].bytes), source = word >> 5 & 31;
+		uint32_t before = i ? word_at(instructions[i - 1].bytes) : 0;
+		bool is_move = (word & 0xfffffc1f) == 0x9100001f && source < FRAME_POINTER;
+		if (is_move && (before & 0xffc0001f) == (0xf9400000 | source)) { /* ldr */
+			instructions[i - 1].access = ST_ACCESS_SAVED_STACK;
+		} else if (is_move) {
+			block->sets_stack = true;
+		} else if (block->sets_stack &&
+			   (word & 0x3a4003e0) == 0x284003e0) { /* ldp, from sp */
+			instructions[i].access = ST_ACCESS_NEW_STACK;
+			block->sets_stack = false;
+		}
+	}
+}
+
 static void read_block(StGuestBlock *block, StGuestInstruction *instructions, bool is_system)
 {
 	read_branch(block, word_at(instructions[block->n_instructions - 1].bytes));
 	if (!is_system) {
 		find_frame_access(block, instructions);
 		find_unwinder(block, instructions);
+		find_stack_switch(block, instructions);
 		return;
 	}
 	block->looks_like_vector = is_in_vector_table(instructions);

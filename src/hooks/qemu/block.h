@@ -47,8 +47,9 @@ typedef struct {
 	uint64_t last_function;		    /* Assembly code may run on into another. */
 	struct StGuestPlacement *placement; /* In system mode, of an ELF file; or NULL. */
 
-	bool keeps_stack;	/* Its indirect jump is known to leave the stack pointer alone. */
-	bool is_vector;		/* An interrupt or an exception has been seen to go here. */
+	bool keeps_stack; /* Its indirect jump is known to leave the stack pointer alone. */
+	bool sets_stack;  /* It sets the stack pointer, and no access of its own shows to what. */
+	bool is_vector;	  /* An interrupt or an exception has been seen to go here. */
 	bool looks_like_vector; /* No function begins like this. */
 	bool begins_by_saving;	/* A vector may begin like this; a return seldom leads to it. */
 } StGuestBlock;
@@ -58,11 +59,13 @@ typedef struct {
 /* What the address of an instruction's memory access tells. */
 typedef enum {
 	ST_ACCESS_NOTHING,
-	ST_ACCESS_CALL,	    /* With `adjustment`, the caller's stack pointer. */
-	ST_ACCESS_PROLOGUE, /* With `adjustment`, the stack pointer when the block began. */
-	ST_ACCESS_EPILOGUE, /* A slot of the running function's frame. */
-	ST_ACCESS_OLD_TASK, /* Linux saves the stack of the task that has run, ... */
-	ST_ACCESS_NEW_TASK, /* ... and loads that of the next one. */
+	ST_ACCESS_CALL,	       /* With `adjustment`, the caller's stack pointer. */
+	ST_ACCESS_PROLOGUE,    /* With `adjustment`, the stack pointer when the block began. */
+	ST_ACCESS_EPILOGUE,    /* A slot of the running function's frame. */
+	ST_ACCESS_NEW_STACK,   /* A slot near a stack pointer that has just been set. */
+	ST_ACCESS_SAVED_STACK, /* Where the next stack pointer is loaded from. */
+	ST_ACCESS_OLD_TASK,    /* Linux saves the stack of the task that has run, ... */
+	ST_ACCESS_NEW_TASK,    /* ... and loads that of the next one. */
 } StAccess;
 
 typedef struct {

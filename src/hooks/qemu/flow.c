@@ -1,5 +1,6 @@
 #include "hooks/qemu/flow.h"
 
+#include "hooks/qemu/coroutines.h"
 #include "hooks/qemu/landing.h"
 #include "hooks/qemu/mode.h"
 #include "hooks/qemu/tasks.h"
@@ -136,6 +137,11 @@ static void return_elsewhere(StGuestCpu *cpu, const StGuestBranch *branch, const
 	} else if (!st_session.is_system &&
 		   st_guest_thread_top(thread)->kind == ST_CALL_INTERRUPT) {
 		return_from_signal(cpu, to);
+	} else if (thread->coroutine && thread->depth == 1) {
+		/* It goes on in the code that switches to the next one. */
+		st_guest_thread_leave(thread, to->time);
+		start_afresh(cpu, to, false);
+		thread->has_coroutine_returned = true;
 	} else {
 		st_landing_return(cpu, branch->address, to);
 	}
@@ -200,7 +206,7 @@ static void enter_handler(StGuestCpu *cpu, const StGuestTarget *to)
 			    (branch.flow == ST_FLOW_SYSCALL || branch.flow == ST_FLOW_TRAP);
 	bool is_syscall = is_asked_for && branch.flow == ST_FLOW_SYSCALL;
 	if (!is_asked_for) {
-		if (cpu->thread->depth)
+		if (cpu->thread->depth && !edge->stack_pointer)
 			finish_branch(cpu, to->time);
 		branch = branch_of(edge);
 		branch.next = 0;
@@ -208,6 +214,7 @@ static void enter_handler(StGuestCpu *cpu, const StGuestTarget *to)
 	StGuestCall *call = st_guest_thread_enter(
 		cpu->thread, is_syscall ? ST_CALL_SYSTEM : ST_CALL_INTERRUPT, &branch, to);
 	call->interrupted = *edge;
+	edge->stack_pointer = 0;
 	edge->through_thunk.flow = ST_FLOW_ON;
 }
 
@@ -301,6 +308,28 @@ static bool follow_surprise(StGuestCpu *cpu, StGuestBlock *block, const StGuestB
 	return true;
 }
 
+/* For a branch after the stack pointer was set. Returns false if nothing more is to be done now. */
+static bool follow_stack(StGuestCpu *cpu, StGuestBlock *block, const StGuestBranch *branch,
+			 const StGuestTarget *to)
+{
+	const StGuestEdge *edge = &cpu->edge;
+	if (!goes_anywhere(edge, branch) || branch->flow == ST_FLOW_CALL || !cpu->thread->depth ||
+	    st_guest_mode->is_handler(block, to->address))
+		return true;
+	if (!edge->stack_pointer) {
+		if (to->place.is_start || to->place.function == branch->function ||
+		    !st_coroutines_exist())
+			return true;
+		st_landing_await_stack(cpu, block, to->time);
+		return false;
+	}
+	st_coroutines_follow(cpu->thread, edge->stack_pointer, to);
+	if (cpu->thread->depth)
+		return true;
+	start_afresh(cpu, to, false);
+	return false;
+}
+
 static void follow(StGuestCpu *cpu, StGuestBlock *block, const StGuestTarget *to)
 {
 	StGuestEdge *edge = &cpu->edge;
@@ -314,6 +343,9 @@ static void follow(StGuestCpu *cpu, StGuestBlock *block, const StGuestTarget *to
 		branch = branch_of(edge);
 	}
 
+	if (G_UNLIKELY(edge->stack_pointer || edge->block->sets_stack) &&
+	    !follow_stack(cpu, block, &branch, to))
+		return;
 	if (is_plain_return(cpu) && st_landing_returns(cpu->thread, to->address)) {
 		cpu->thread->counts->returns++;
 		st_guest_thread_leave(cpu->thread, to->time);
@@ -335,6 +367,8 @@ void st_flow_arrive(StGuestCpu *cpu, StGuestBlock *block, uint64_t address, uint
 {
 	if (G_LIKELY(!cpu->landing) || !st_landing_postpone(cpu, block, time))
 		follow(cpu, block, &(StGuestTarget){address, time, block->place});
+	if (cpu->edge.has_ended)
+		cpu->edge.stack_pointer = 0;
 	cpu->edge.block = block;
 	cpu->edge.shift = address - block->address;
 	cpu->edge.has_ended = cpu->edge.is_resumed = false;

@@ -1,5 +1,6 @@
 #include "hooks/qemu/landing.h"
 
+#include "hooks/qemu/coroutines.h"
 #include "hooks/qemu/flow.h"
 #include "hooks/qemu/mode.h"
 
@@ -12,6 +13,7 @@ typedef struct {
 } Step;
 
 typedef struct StLanding {
+	bool awaits_stack; /* Then the branch itself is the first step. */
 	uint64_t from;
 	StGuestTarget to;
 	size_t n_steps;
@@ -54,6 +56,7 @@ bool st_landing_try(StGuestCpu *cpu, uint64_t from, const StGuestTarget *to)
 		st_guest_thread_pass_on(thread, ST_BRANCH_JUMP, from, to, depth);
 	} else {
 		cpu->landing = g_new(StLanding, 1);
+		cpu->landing->awaits_stack = false;
 		cpu->landing->from = from;
 		cpu->landing->to = *to;
 		cpu->landing->n_steps = 0;
@@ -105,6 +108,14 @@ void st_landing_return(StGuestCpu *cpu, uint64_t from, const StGuestTarget *to)
 	}
 }
 
+void st_landing_await_stack(StGuestCpu *cpu, StGuestBlock *block, uint64_t time)
+{
+	cpu->landing = g_new(StLanding, 1);
+	cpu->landing->awaits_stack = true;
+	cpu->landing->n_steps = 1;
+	cpu->landing->steps[0] = (Step){cpu->edge, block, time};
+}
+
 bool st_landing_postpone(StGuestCpu *cpu, StGuestBlock *block, uint64_t time)
 {
 	StLanding *landing = cpu->landing;
@@ -136,7 +147,10 @@ void st_landing_settle(StGuestCpu *cpu, uint64_t slot)
 	while (cpu->landing) {
 		g_autofree StLanding *landing = g_steal_pointer(&cpu->landing);
 		StGuestEdge now = cpu->edge;
-		land(cpu->thread, landing, slot);
+		if (landing->awaits_stack)
+			cpu->edge.stack_pointer = slot ? slot : ST_UNKNOWN_STACK_POINTER;
+		else
+			land(cpu->thread, landing, slot);
 		for (const Step *step = landing->steps; step < landing->steps + landing->n_steps;
 		     step++) {
 			cpu->edge.block = step->edge.block;

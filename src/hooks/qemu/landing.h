@@ -24,6 +24,8 @@ void st_landing_return(StGuestCpu *cpu, uint64_t from, const StGuestTarget *to);
 /* The depth of the innermost interrupt or system call; or 0. */
 uint32_t st_landing_find_handler(const StGuestThread *thread);
 
+/* Keeps the arrival at `block` for when the stack pointer tells which stack the thread is on. */
+void st_landing_await_stack(StGuestCpu *cpu, StGuestBlock *block, uint64_t time);
 /* While `cpu->landing` waits: keeps a block for later, or gives up and returns false. */
 bool st_landing_postpone(StGuestCpu *cpu, StGuestBlock *block, uint64_t time);
 /* Ends any wait. `slot` is at most the running call's stack pointer on entry; 0 is unknown. */

@@ -47,13 +47,52 @@ static inline bool tells_caller(const StGuestThread *thread, const StGuestCall *
 	return call > thread->calls && call[-1].is_written;
 }
 
-static void restate(StCtfStream *stream)
+static void put_open_calls(StGuestThread *thread)
 {
-	StGuestThread *thread = (StGuestThread *)stream;
+	StCtfStream *stream = &thread->stream;
 	size_t room = st_ctf_max_event_bytes(stream) / RESTATED_CALL_BYTES;
 	for (size_t i = thread->depth - MIN(thread->depth, room); i < thread->depth; i++)
 		if (thread->calls[i].is_written)
 			put_long_branch(thread, ST_BRANCH_OPEN, &thread->calls[i], stream->last);
+}
+
+static void put_switch(StGuestThread *thread, uint64_t time)
+{
+	ST_CTF_PUT(&thread->stream, ST_CTF_JUMP, time, {0}, {0},
+		   {thread->coroutine ? thread->coroutine->id : 0});
+}
+
+static void restate(StCtfStream *stream)
+{
+	StGuestThread *thread = (StGuestThread *)stream;
+	if (thread->own.tid)
+		put_switch(thread, stream->last);
+	put_open_calls(thread);
+}
+
+/* What is written from now on must not be taken back with a call that is open. */
+static void keep_open_calls(StGuestThread *thread)
+{
+	for (size_t i = 0; st_session.min_duration && i < thread->depth; i++)
+		thread->calls[i].stream_at = NULL;
+}
+
+void st_guest_thread_switch(StGuestThread *thread, StGuestStack *stack, uint64_t time)
+{
+	keep_open_calls(thread);
+	StGuestStack *left = thread->coroutine ? thread->coroutine : &thread->own;
+	g_free(left->calls); /* Only if two threads were taken to be on one stack. */
+	*left = (StGuestStack){left->id,	 thread->calls, thread->depth,
+			       thread->capacity, thread->tid,	thread->stream.epoch};
+	thread->calls = g_steal_pointer(&stack->calls);
+	thread->depth = stack->depth;
+	thread->capacity = stack->capacity;
+	stack->depth = stack->capacity = 0;
+	thread->coroutine = stack->id ? stack : NULL;
+	thread->has_coroutine_returned = false;
+	put_switch(thread, time);
+	if (stack->tid != thread->tid || stack->epoch != thread->stream.epoch)
+		put_open_calls(thread);
 }
 
 void st_guest_thread_start(StGuestThread *thread, int32_t tid, uint64_t time)
@@ -70,8 +109,7 @@ void st_guest_thread_start(StGuestThread *thread, int32_t tid, uint64_t time)
 void st_guest_thread_restart(StGuestThread *thread, int32_t tid, uint64_t time)
 {
 	thread->stream = (StCtfStream){0};
-	for (size_t i = 0; i < thread->depth; i++)
-		thread->calls[i].stream_at = NULL;
+	keep_open_calls(thread);
 	st_guest_thread_start(thread, tid, time);
 }
 
@@ -85,6 +123,7 @@ void st_guest_thread_clear(StGuestThread *thread)
 {
 	st_ctf_stream_close(&thread->stream);
 	g_free(thread->calls);
+	g_free(thread->own.calls);
 }
 
 /* Notes what is needed to take back the call that is about to be written. */

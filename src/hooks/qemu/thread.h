@@ -31,6 +31,7 @@ typedef struct {
 	uint64_t shift;	 /* Its real address less its own: QEMU 8 and later share translations. */
 	bool has_ended;	 /* Its branch has begun to run. Conditional ones are not watched. */
 	bool is_resumed; /* An interrupt or a signal came in between. */
+	uint64_t stack_pointer;	     /* What it was set to since the last branch, or 0. */
 	StGuestBranch through_thunk; /* It has not reached its target yet. ST_FLOW_ON is none. */
 } StGuestEdge;
 
@@ -53,10 +54,22 @@ typedef struct {
 	StGuestEdge interrupted; /* Only if `kind` is not ST_CALL_FUNCTION. */
 } StGuestCall;
 
+/* A stack, with its calls while no thread is on it. */
+typedef struct {
+	uint64_t id; /* A coroutine's first stack pointer; 0 for a thread's own stack. */
+	StGuestCall *calls;
+	uint32_t depth, capacity;
+	/* The stream and its epoch when the stack was left. In that one, readers know the calls. */
+	int32_t tid;
+	uint32_t epoch;
+} StGuestStack;
+
 typedef struct {
 	StCtfStream stream;
 	StGuestCall *calls; /* Outermost first. */
 	uint32_t depth, capacity;
+	StGuestStack own, *coroutine; /* The second is NULL while it is on its own. */
+	bool has_coroutine_returned;
 	int32_t tid;
 	StEmulationCounts *counts;
 } StGuestThread;
@@ -73,6 +86,9 @@ static inline StGuestCall *st_guest_thread_top(const StGuestThread *thread)
 {
 	return &thread->calls[thread->depth - 1];
 }
+
+/* The thread goes on with the calls of `stack`, which is a coroutine's or its own. */
+void st_guest_thread_switch(StGuestThread *thread, StGuestStack *stack, uint64_t time);
 
 /* Opens a call. `branch` is all zeroes for the outermost one. */
 StGuestCall *st_guest_thread_enter(StGuestThread *thread, StCallKind kind,

@@ -92,11 +92,24 @@ static void on_branch(unsigned index G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
 	self->cpu.edge.has_ended = true;
 }
 
+static void note_new_stack(StGuestCpu *cpu, StAccess access, uint64_t address)
+{
+	st_landing_settle(cpu, 0);
+	/* The guest has just read it, so it can be read. */
+	if (access == ST_ACCESS_SAVED_STACK)
+		memcpy(&address, (void *)(uintptr_t)(address + program.guest_base), sizeof address);
+	cpu->edge.stack_pointer = address;
+}
+
 /* QEMU 7.2 also calls this for accesses of later instructions, which the checks keep out. */
 static void on_access(unsigned index G_GNUC_UNUSED, uint32_t info, uint64_t address, void *data)
 {
 	StGuestCpu *cpu = self ? &self->cpu : NULL;
 	StAccess access = st_access_unpack(data, &address);
+	if (cpu && (access == ST_ACCESS_NEW_STACK || access == ST_ACCESS_SAVED_STACK)) {
+		note_new_stack(cpu, access, address);
+		return;
+	}
 	if (!cpu || (access != ST_ACCESS_EPILOGUE) != qemu_plugin_mem_is_store(info) ||
 	    (access == ST_ACCESS_CALL && !cpu->edge.has_ended))
 		return;

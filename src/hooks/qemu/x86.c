@@ -136,6 +136,35 @@ static bool sets_stack_pointer(const StGuestBlock *block, const StGuestInstructi
 	return false;
 }
 
+/* A push, a pop, or a mov from a slot of the stack. */
+static bool uses_stack(const StGuestInstruction *instruction)
+{
+	const uint8_t *code = instruction->bytes + count_prefixes(instruction);
+	return code[0] >> 4 == 5 ||
+	       (code[0] == 0x8b && code[1] >> 6 != 3 && (code[1] & 7) == 4 && code[2] == 0x24);
+}
+
+/* Finds a mov to %rsp that is no epilogue's, and the access that tells its value. */
+static void find_stack_switch(StGuestBlock *block, StGuestInstruction *instructions)
+{
+	for (size_t i = 0; i + 1 < block->n_instructions; i++) {
+		const uint8_t *code = instructions[i].bytes;
+		bool from_register =
+			(code[0] & 0xfb) == 0x48 && code[1] == 0x89 && (code[2] & 0xc7) == 0xc4;
+		bool from_memory = (code[0] & 0xfc) == 0x48 && code[1] == 0x8b &&
+				   (code[2] & 0x38) == 0x20 && code[2] >> 6 != 3;
+		if (from_memory) {
+			instructions[i].access = ST_ACCESS_SAVED_STACK;
+			block->sets_stack = false;
+		} else if (from_register) {
+			block->sets_stack = !BEGINS(code, "\x48\x89\xec"); /* mov %rbp,%rsp */
+		} else if (block->sets_stack && uses_stack(&instructions[i])) {
+			instructions[i].access = ST_ACCESS_NEW_STACK;
+			block->sets_stack = false;
+		}
+	}
+}
+
 static void read_block(StGuestBlock *block, StGuestInstruction *instructions, bool is_system)
 {
 	StGuestInstruction *last = &instructions[block->n_instructions - 1];
@@ -152,7 +181,10 @@ static void read_block(StGuestBlock *block, StGuestInstruction *instructions, bo
 		read_looks(block, instructions);
 		if (st_is_kernel_address(block->address))
 			find_task_switch(block, instructions);
-	} else if (block->flow == ST_FLOW_CALL) {
+		return;
+	}
+	find_stack_switch(block, instructions);
+	if (block->flow == ST_FLOW_CALL) {
 		last->access = ST_ACCESS_CALL;
 		last->adjustment = SLOT_BYTES;
 	} else if (block->flow == ST_FLOW_RETURN) {
