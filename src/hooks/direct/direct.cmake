@@ -5,7 +5,7 @@ list(APPEND direct_sources src/hooks/frames.c src/hooks/jumps.c src/hooks/rename
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 	enable_language(ASM)
 	list(APPEND direct_sources src/hooks/optimised/trampolines.S src/hooks/optimised/hooks.c
-		src/hooks/optimised/load.c src/hooks/optimised/xray.c)
+		src/hooks/optimised/load.c src/hooks/optimised/binaries.c src/hooks/optimised/xray.c)
 	set_source_files_properties(src/hooks/optimised/hooks.c src/hooks/direct/values.c
 		PROPERTIES COMPILE_OPTIONS -mgeneral-regs-only)
 endif()

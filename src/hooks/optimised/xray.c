@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "hooks/ctf/system.h"
+#include "hooks/direct/process.h"
 #include "hooks/optimised/trampolines.h"
 
 #define PAGE_BYTES 4096
@@ -183,9 +183,14 @@ static bool is_always_needed(uint32_t roles)
 
 static bool is_chosen(const StAnswer *answer, uint32_t roles)
 {
-	return is_always_needed(roles) || (!st_has_role(roles, ST_ROLE_HIDDEN) &&
-					   (st_has_role(roles, ST_ROLE_PATCHED) ||
-					    !st_answer_has_glob(answer, ST_ROLE_PATCHED)));
+	if (is_always_needed(roles))
+		return true;
+	const StSettings *settings = &st_process.settings;
+	bool keeps_only_roots = settings->needs_root && settings->max_depth == 1 &&
+				!st_answer_has_glob(answer, ST_ROLE_HIDDEN);
+	if (keeps_only_roots || st_has_role(roles, ST_ROLE_HIDDEN))
+		return false;
+	return st_has_role(roles, ST_ROLE_PATCHED) || !st_answer_has_glob(answer, ST_ROLE_PATCHED);
 }
 
 /* A call that is off is a return again, or a jump to the sled's end. */
@@ -236,6 +241,8 @@ const char *st_xray_patch(const struct dl_phdr_info *binary, const StSleds *sled
 const char *st_xray_turn(const struct dl_phdr_info *binary, const StSledSwitches *switches,
 			 bool is_on)
 {
+	if (!switches->count)
+		return NULL;
 	bool is_writable = protect_code(binary, PROT_WRITE);
 	for (size_t i = 0; i < switches->count && is_writable; i++)
 		__atomic_store_n(switches->rows[i].call,
