@@ -104,8 +104,9 @@ char *st_build_explain_mismatch(StImage *executable, const char *name, StBuildKi
 			name);
 	if (st_executable_starts_others(executable))
 		return NULL;
-	return g_strdup_printf("%s has no hooks: " ST_HOW_TO_BUILD "%s", name,
-			       usable & ST_BUILD_OPTIMISED
-				       ? ""
-				       : "; if it opens an optimised build, add --hooks direct");
+	return g_strdup_printf(
+		"%s has no hooks: " ST_HOW_TO_BUILD "%s", name,
+		usable & ST_BUILD_OPTIMISED
+			? "; the libraries with hooks that it opens are recorded all the same"
+			: "; if it opens an optimised build, add --hooks direct");
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/notes.h"
 #include "base/text.h"
 #include "hooks/guard/mark.h"
 
@@ -107,4 +108,18 @@ void st_children_look_for(StCapture *capture)
 			count, count == 1 ? "" : "es", count == 1 ? "" : "such as ", first);
 		return;
 	}
+}
+
+void st_children_tell_of_recorded(const StCapture *capture)
+{
+	g_autofree char *first = NULL;
+	size_t count = count_children(capture->workspace, &first);
+	if (!count)
+		return;
+	g_autoptr(StNotes) notes = st_notes_new();
+	st_notes_add(notes,
+		     "the recording may still grow: %zu process%s that the program started (%s%s) "
+		     "lived on after it",
+		     count, count == 1 ? "" : "es", count == 1 ? "" : "such as ", first);
+	st_notes_print(notes);
 }

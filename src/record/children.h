@@ -11,3 +11,5 @@
 void st_children_mark(StCapture *capture);
 /* Gives them a moment to end, then adds those that have not to what the recording lacks. */
 void st_children_look_for(StCapture *capture);
+/* For a recording that they go on writing to: tells the user so, with no wait. */
+void st_children_tell_of_recorded(const StCapture *capture);

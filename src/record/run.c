@@ -135,7 +135,9 @@ static void note_end(const Run *run)
 		st_capture_add_incomplete(capture, "the program was ended by signal %d (%s)",
 					  WTERMSIG(capture->status),
 					  g_strsignal(WTERMSIG(capture->status)));
-	if (!records_survivors(run))
+	if (records_survivors(run))
+		st_children_tell_of_recorded(capture);
+	else
 		st_children_look_for(capture);
 }
 

@@ -86,9 +86,10 @@ def test_a_daemon_is_recorded_after_record_has_ended(counted, paths):
     trace, log = paths
     with subprocess.Popen([COMMAND, "record", "--hooks", "direct", "-o", trace, counted, "daemon",
                            "100000", log],
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE) as process:
         assert process.wait() == 0
-        process.communicate(b"\n")
+        assert b"the recording may still grow" in process.communicate(b"\n")[1]
     assert check_counts(trace, log)["leaf"] == 101100
 
 
