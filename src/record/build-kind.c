@@ -47,6 +47,13 @@ StBuildKinds st_build_kinds_of_binary(StImage *binary)
 	return kinds;
 }
 
+static StBuildKinds find_kinds_of_file(const char *path)
+{
+	StImageSearch search = {.directories = (const char *[]){NULL}};
+	g_autoptr(StImage) binary = path ? st_image_open(&search, path, NULL, NULL) : NULL;
+	return binary ? st_build_kinds_of_binary(binary) : 0;
+}
+
 /* The lines that `ldd` prints, as only the program's own loader knows where it will look. */
 static char *list_libraries(StImage *executable)
 {
@@ -75,11 +82,22 @@ StBuildKinds st_build_kinds_of_program(StImage *executable)
 		if (!end)
 			continue;
 		*end = '\0';
-		StImageSearch search = {.directories = (const char *[]){NULL}};
-		const char *path = arrow ? arrow + strlen(" => ") : g_strchug(*line);
-		g_autoptr(StImage) library = st_image_open(&search, path, NULL, NULL);
-		if (library)
-			kinds |= st_build_kinds_of_binary(library);
+		kinds |= find_kinds_of_file(arrow ? arrow + strlen(" => ") : g_strchug(*line));
+	}
+	return kinds;
+}
+
+StBuildKinds st_build_kinds_of_command(StImage *executable, char **argv)
+{
+	enum { MAX_WORDS = 100 };
+	StBuildKinds kinds = st_build_kinds_of_program(executable);
+	if (kinds || !st_executable_starts_others(executable))
+		return kinds;
+	g_autofree char *line = g_strjoinv(" ", argv + 1);
+	g_auto(GStrv) words = g_strsplit_set(line, " \t\n|&;()'\"", MAX_WORDS);
+	for (char **word = words; *word; word++) {
+		g_autofree char *path = **word ? g_find_program_in_path(*word) : NULL;
+		kinds |= find_kinds_of_file(path);
 	}
 	return kinds;
 }

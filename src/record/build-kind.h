@@ -23,6 +23,8 @@ typedef enum {
 StBuildKinds st_build_kinds_of_binary(StImage *binary);
 /* Of an executable and of the libraries that it starts with. */
 StBuildKinds st_build_kinds_of_program(StImage *executable);
+/* For one with no hooks that starts others, as `env` or `sh` do: of those that `argv` names. */
+StBuildKinds st_build_kinds_of_command(StImage *executable, char **argv);
 
 /*
  * Why a recorder that takes the kinds `usable` will see no call of the program `name`. NULL if it

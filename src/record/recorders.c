@@ -109,8 +109,9 @@ static char *name_leaders_for(const char *option)
 
 static const StRecorderClass *imply_leader(const StCapture *capture, const char *const *given)
 {
-	StBuildKinds kinds =
-		capture->executable ? st_build_kinds_of_program(capture->executable) : 0;
+	StBuildKinds kinds = capture->executable
+				     ? st_build_kinds_of_command(capture->executable, capture->argv)
+				     : 0;
 	const StRecorderClass *first = NULL;
 	for (size_t i = 0; st_recorders[i]; i++) {
 		const StRecorderClass *class = st_recorders[i];

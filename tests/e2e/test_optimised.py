@@ -91,6 +91,12 @@ def test_a_program_whose_hooks_are_all_in_a_library_just_works(flow, tmp_path, c
     assert shown(recording) == ["hop[tail call] leaf"] and "no hooks" not in recording.notes
 
 
+@pytest.mark.parametrize("launcher", [["env", "A=b", "{}", "tail_calls"],
+                                      ["sh", "-c", "true|{} tail_calls|cat"]], ids=["env", "sh"])
+def test_a_build_is_seen_behind_the_command_that_starts_it(flow, tmp_path, launcher):
+    assert shown(record(tmp_path, *(word.format(flow("g++")) for word in launcher))) == [TAIL_CALLS]
+
+
 @COMPILERS
 def test_without_record_a_program_runs_as_usual_and_writes_nothing(flow, tmp_path, compiler):
     assert run(flow(compiler), "split_parts", cwd=tmp_path).stdout.count("\n") == 10
