@@ -40,8 +40,10 @@ def test_a_raw_clone_ends_with_its_status(cli, program):
     assert sorted(record(cli, program, "clone")) == ["child(leaf)", "main(run_clone)"]
 
 
-def test_a_process_ends_after_its_main_thread_has_left(cli, program):
-    assert sorted(record(cli, program, "pthread_exit")) == ["main[unwound]", "outlive"]
+@pytest.mark.parametrize("how", ["thread_exit", "thrd_exit", "cancel"])
+def test_a_process_ends_after_its_main_thread_has_left(cli, program, how):
+    assert sorted(record(cli, program, "end_main", how)) == [
+        "main[unwound](leave_early[unwound])", "outlive"]
 
 
 @pytest.mark.parametrize("hooks, how, calls", [

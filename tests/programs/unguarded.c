@@ -110,9 +110,11 @@ int main(int argc, char **argv)
 		is_ok = run_clone();
 	} else if (!strcmp(what, "dlopen")) {
 		is_ok = open_library(argv[2]);
-	} else if (!strcmp(what, "pthread_exit")) {
+	} else if (!strcmp(what, "end_main")) {
 		pthread_create(&(pthread_t){0}, NULL, outlive, (void *)pthread_self());
-		pthread_exit(NULL);
+		if (!strcmp(argv[2], "cancel"))
+			pthread_cancel(pthread_self());
+		leave_early(argv[2]);
 	} else if (!strcmp(what, "end_thread")) {
 		end_thread(argv[2]);
 	} else if (!strcmp(what, "rename")) {

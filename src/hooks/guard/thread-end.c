@@ -1,9 +1,7 @@
 /*
- * A thread that is cancelled, or calls pthread_exit(), leaves its calls without their exits. Unless
- * the trace says that the thread has ended, those calls look like ones that hang.
+ * Records the end of each thread, for which LTTng has no event. One that is cancelled, or calls
+ * pthread_exit(), leaves calls without their exits, and those would look like calls that hang.
  */
-#include "hooks/guard/thread-end.h"
-
 #define LTTNG_UST_TRACEPOINT_CREATE_PROBES
 #define LTTNG_UST_TRACEPOINT_DEFINE
 #include "hooks/guard/provider.h"
@@ -12,12 +10,15 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <threads.h>
+#include <unistd.h>
 
+#include "hooks/guard/threads.h"
 #include "hooks/real.h"
 
 #define MAX_STARTING_THREADS 1024
 
 ST_REAL(pthread_create)
+ST_REAL(pthread_exit)
 ST_REAL(thrd_exit)
 
 /* What a new thread is to run. It is not allocated, as the program's malloc() may be recorded. */
@@ -34,6 +35,8 @@ static atomic_bool has_key;
 static void record_end(void *unused __attribute__((unused)))
 {
 	lttng_ust_tracepoint(bt2_stacktrace_guard, thread_exit);
+	if (gettid() == getpid())
+		st_guard_exit_after_others();
 }
 
 static void make_key(void)
@@ -41,7 +44,8 @@ static void make_key(void)
 	has_key = !pthread_key_create(&key, record_end);
 }
 
-void st_guard_watch_thread(void)
+/* The calling thread will record its end, after its cleanup handlers. It begins with the main one. */
+__attribute__((constructor)) static void watch_thread(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, make_key);
@@ -56,7 +60,7 @@ static void *start_thread(void *data)
 	void *(*function)(void *) = start->function;
 	void *argument = start->argument;
 	start->is_taken = false;
-	st_guard_watch_thread();
+	watch_thread();
 	return function(argument);
 }
 
@@ -83,10 +87,17 @@ ST_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
 	return failure;
 }
 
-/* C11's threads pass through neither pthread_create() nor pthread_exit(). */
+/* These two are for C11's threads, which do not pass through pthread_create(). */
+ST_EXPORT void pthread_exit(void *value)
+{
+	watch_thread();
+	real_pthread_exit()(value);
+	__builtin_unreachable();
+}
+
 ST_EXPORT void thrd_exit(int result)
 {
-	st_guard_watch_thread();
+	watch_thread();
 	real_thrd_exit()(result);
 	__builtin_unreachable();
 }

@@ -1,7 +1,9 @@
 /*
  * Ends a process whose own last thread has ended. LTTng's listening threads would keep it alive for
- * ever: after the function of a raw clone() returns, and after pthread_exit() in the main thread.
+ * ever: after the function of a raw clone() returns, and after the main thread has ended.
  */
+#include "hooks/guard/threads.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -14,7 +16,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hooks/guard/thread-end.h"
 #include "hooks/real.h"
 
 #define POLL_US 10000
@@ -23,7 +24,6 @@
 __typeof__(clone) __clone;
 
 ST_REAL(clone)
-ST_REAL(pthread_exit)
 
 /* LTTng names its threads after the program, with "-ust" at the end. */
 static bool is_of_program(int tasks, const char *tid)
@@ -61,6 +61,17 @@ static void *exit_after_others(void *unused __attribute__((unused)))
 	exit(0);
 }
 
+void st_guard_exit_after_others(void)
+{
+	if (count_other_threads() < 0)
+		return;
+	sigset_t all, mask;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &mask);
+	pthread_create(&(pthread_t){0}, NULL, exit_after_others, NULL);
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
 typedef struct {
 	int (*function)(void *);
 	void *argument;
@@ -87,19 +98,5 @@ ST_EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argum
 		return __clone(function, stack, flags, argument, parent_tid, tls, child_tid);
 	Child child = {function, argument};
 	return real_clone()(run_child, stack, flags, &child, parent_tid, tls, child_tid);
-}
-
-ST_EXPORT void pthread_exit(void *value)
-{
-	if (gettid() == getpid() && count_other_threads() >= 0) {
-		sigset_t all, mask;
-		sigfillset(&all);
-		pthread_sigmask(SIG_SETMASK, &all, &mask);
-		pthread_create(&(pthread_t){0}, NULL, exit_after_others, NULL);
-		pthread_sigmask(SIG_SETMASK, &mask, NULL);
-	}
-	st_guard_watch_thread();
-	real_pthread_exit()(value);
-	abort();
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
