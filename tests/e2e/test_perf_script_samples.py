@@ -181,6 +181,12 @@ def test_branches_outrank_the_samples_before_them(tmp_path):
     assert "300 samples are left out" in command("text", path).stderr
 
 
+@pytest.mark.parametrize("head", ["demo  7 ", ""], ids=["comm,tid,ip,sym", "ip,sym"])
+def test_stacks_with_only_their_names_are_recognised(tmp_path, head):
+    path = saved(tmp_path, f"{head}\n\t{0x1150:16x} solve\n\t{0x1190:16x} main\n\n" * 2)
+    assert command("flamegraph", path, "--format", "folded").stdout == "main;solve 2\n"
+
+
 def test_a_log_with_times_is_not_claimed(tmp_path):
     path = saved(tmp_path, "server 12 100.000001: error: no such file\n" * 9)
     assert "no trace is recognised" in command("text", path, check=False).stderr

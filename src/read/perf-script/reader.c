@@ -44,6 +44,14 @@ static bool shows_sample(StScriptLine *line)
 		 (place.binary || place.has_offset || line->head.period)));
 }
 
+/* perf begins a frame with a tab, and an address that is aligned to the right in 16 columns. */
+static bool has_padded_address(char *text)
+{
+	uint64_t address;
+	char *end = st_scan_blanks(text);
+	return *text == '\t' && st_scan_hex_word(&end, &address) && end == text + 1 + 16;
+}
+
 static Counts count_lines(const void *head, size_t head_bytes)
 {
 	Counts counts = {0};
@@ -53,7 +61,8 @@ static Counts count_lines(const void *head, size_t head_bytes)
 		StScriptLine line;
 		StScriptPlace place;
 		if (st_script_stacks_is_frame(*text) && st_script_parse_place(*text, &place)) {
-			counts.frames += place.binary || place.has_offset || follows_head;
+			counts.frames += place.binary || place.has_offset || follows_head ||
+has_padded_address(*text);
 			continue;
 		}
 		StScriptKind kind = st_script_parse(*text, &line);
