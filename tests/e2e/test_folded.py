@@ -77,3 +77,14 @@ def test_the_gate_fails_on_a_file_that_is_cut(tmp_path, tail, status):
                   budgets=[dict(function="main", samples=1000)])
     assert result.returncode == status
     assert ("cut or damaged at line 4" in message(result)) == bool(status)
+
+
+def test_a_weight_may_have_an_exponent_as_awk_prints_it():
+    assert fold("a;b 1.5e+06\na;c 2E+01\na;d 30e-01\n").stdout == "a;b 1500000\na;c 20\na;d 3\n"
+
+
+@pytest.mark.parametrize("line", ["main;save 1,500", "main;save -3", "main;save"])
+def test_the_gate_fails_on_a_stack_whose_weight_cannot_be_read(tmp_path, line):
+    result = sink("report", saved(tmp_path, f"main 1\n{line}\n{STACKS}"), check=False,
+                  budgets=[dict(function="main", samples=1000)])
+    assert result.returncode and "at line 2: a stack has no weight" in message(result)

@@ -32,18 +32,41 @@ static const StParamSpec params[] = {
 	{0},
 };
 
-/* The last word of `line` if that is a number, such as "12" or "1.5", after other text. */
-static char *find_weight(char *line)
+static char *find_last_word(char *line)
 {
 	char *word = line + strlen(line);
 	while (word > line && !st_scan_is_blank(word[-1]))
 		word--;
-	char *end = word + strspn(word, "0123456789");
+	return word;
+}
+
+/* The last word of `line` if that is a number after other text: "12", "1.5", or awk's "1.5e+06". */
+static char *find_weight(char *line)
+{
+	char *word = find_last_word(line), *end = st_scan_digits(word);
 	if (word == line || end == word)
 		return NULL;
 	if (*end == '.')
-		end += 1 + strspn(end + 1, "0123456789");
+		end = st_scan_digits(end + 1);
+	if (g_ascii_tolower(*end) == 'e' && (end[1] == '+' || end[1] == '-') &&
+	    g_ascii_isdigit(end[2]))
+		end = st_scan_digits(end + 2);
 	return *end ? NULL : word;
+}
+
+/* Whether it has two frames, with no blank after the semicolon as code and prose have. */
+static bool has_frames(const char *line)
+{
+	const char *semicolon = strchr(line, ';');
+	return semicolon && g_ascii_isgraph(semicolon[1]);
+}
+
+/* Of a line with no weight: whether it is a stack all the same, such as "a;b" or "a;b 1,500". */
+static bool has_lost_weight(char *line)
+{
+	const char *word = find_last_word(line);
+	return has_frames(line) && !g_str_has_prefix(line, "$ ") &&
+	       (word == line || g_ascii_isdigit(word[*word == '-']));
 }
 
 /* Ends `line` after its stack, and returns its weight's text; NULL if it is no folded stack. */
@@ -75,9 +98,12 @@ static uint64_t parse_weight(Reader *reader, const char *text)
 	uint64_t whole = multiply(g_ascii_strtoull(text, &end, 10), reader->scale);
 	if (!*end)
 		return whole;
-	double fraction = g_ascii_strtod(end, NULL) * (double)reader->scale;
-	reader->rounded_lines += fabs(fraction - round(fraction)) > 1e-6;
-	return MIN(whole + (uint64_t)round(fraction), MAX_WEIGHT);
+	/* Only the fraction is a double, unless an exponent moves the point. */
+	bool has_exponent = strpbrk(end, "eE");
+	double rest = g_ascii_strtod(has_exponent ? text : end, NULL) * (double)reader->scale;
+	rest = MIN(rest, (double)MAX_WEIGHT);
+	reader->rounded_lines += fabs(rest - round(rest)) > 1e-6;
+	return MIN((has_exponent ? 0 : whole) + (uint64_t)round(rest), MAX_WEIGHT);
 }
 
 static void put_stack(Reader *reader, char *stack, uint64_t weight, StCollector *collector)
@@ -151,6 +177,9 @@ static StReadStatus reader_read(StReader *base, StBatch *batch, GError **error)
 	char *weight_text = split_line(line);
 	if (!weight_text) {
 		st_lines_skip(&reader->lines);
+		if (has_lost_weight(line) && !st_lines_is_cut(&reader->lines))
+			st_lines_lack(&reader->lines, st_input_line_number(reader->lines.input),
+				      "a stack has no weight such as 1500 or 1.5");
 		return ST_READ_MORE;
 	}
 	st_lines_use(&reader->lines);
@@ -197,7 +226,7 @@ static void reader_free(StReader *base)
 
 /*
  * Nearly all lines must be stacks. Any table may end in numbers, so a stack must also have two
- * frames, with no blank after the semicolon as code and prose have; or the file's name must agree.
+ * frames, or the file's name must agree.
  */
 static double recognize(const char *path, const char *head, size_t head_bytes)
 {
@@ -210,8 +239,7 @@ static double recognize(const char *path, const char *head, size_t head_bytes)
 		if (is_comment(line))
 			continue;
 		bool is_stack = split_line(line) != NULL;
-		const char *semicolon = strchr(line, ';');
-		is_likely |= is_stack && semicolon && g_ascii_isgraph(semicolon[1]);
+		is_likely |= is_stack && has_frames(line);
 		stacks += is_stack;
 		others += !is_stack;
 	}
