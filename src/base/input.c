@@ -236,6 +236,8 @@ static size_t line_span(const char *text, size_t size)
 static size_t line_end_size(StInput *input, size_t length)
 {
 	enum { LONGEST = 3 };
+	if (G_LIKELY(input->buffer[input->start + length] == '\n'))
+		return 1;
 	for (size_t size = 1; size <= LONGEST; size++) {
 		StBytes bytes = st_input_peek(input, length + size);
 		int last = bytes.left == length + size ? bytes.at[bytes.left - 1] : 0;

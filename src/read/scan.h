@@ -13,9 +13,13 @@ static inline bool st_scan_is_blank(char c)
 
 static inline char *st_scan_blanks(char *at)
 {
-	while (st_scan_is_blank(*at))
-		at++;
-	return at;
+	/* Columns are padded with long runs of spaces, and seldom with a tab. */
+	for (;; at++) {
+		while (*at == ' ')
+			at++;
+		if (*at != '\t')
+			return at;
+	}
 }
 
 static inline char *st_scan_digits(char *at)

@@ -44,7 +44,8 @@ static void make_key(void)
 	has_key = !pthread_key_create(&key, record_end);
 }
 
-/* The calling thread will record its end, after its cleanup handlers. It begins with the main one. */
+/* The calling thread will record its end, after its cleanup handlers. It begins with the main one.
+ */
 __attribute__((constructor)) static void watch_thread(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;

@@ -66,9 +66,11 @@ static bool take_task(char *start, char *dash, StFtraceTask *task)
  */
 static char *find_task(char *start, const char *sequel)
 {
-	for (char *dash = start; (dash = find_task_dash(start, dash, MAX_NAME_BYTES)); dash++)
-		if (*sequel ? g_str_has_prefix(after_tid(dash), sequel) : !*after_tid(dash))
+	for (char *dash = start; (dash = find_task_dash(start, dash, MAX_NAME_BYTES)); dash++) {
+		char *after = after_tid(dash);
+		if (*sequel ? st_scan_literal(&after, sequel) : !*after)
 			return g_strstr_len(start, dash - start, "/* ") ? NULL : dash;
+	}
 	return NULL;
 }
 
@@ -192,7 +194,7 @@ static bool take_event_time(char **at, StFtraceLine *line)
 		return false;
 	/* The "(+120)" of `trace-cmd report --ts-diff`. */
 	end = st_scan_blanks(end + 1);
-	*at = g_str_has_prefix(end, "(+") ? st_scan_word(end) : end;
+	*at = st_scan_literal(&end, "(+") ? st_scan_word(end) : end;
 	return true;
 }
 
@@ -252,7 +254,7 @@ static StFtraceKind parse_report(char *at, StFtraceLine *line)
 	line->columns = ST_FTRACE_HAS_CPU | ST_FTRACE_HAS_TASK | ST_FTRACE_HAS_DURATION;
 	line->columns |= line->time_ns >= 0 ? ST_FTRACE_HAS_TIME : 0;
 	at = st_scan_blanks(at);
-	if (g_str_has_prefix(at, "funcgraph_") || g_str_has_prefix(at, "fgraph_retaddr_")) {
+	if (st_scan_literal(&at, "funcgraph_") || st_scan_literal(&at, "fgraph_retaddr_")) {
 		at = st_scan_blanks(st_scan_word(at));
 		return take_duration(&at, line) ? st_ftrace_parse_body(at, line)
 						: st_ftrace_parse_plain_call(at, line);

@@ -98,17 +98,21 @@ static void follow_scheduler(StSched *sched, const Slot *slot, int64_t time_ns,
 			     StCollector *collector)
 {
 	const StFtraceStep *step = &slot->step;
-	StSchedEvent event = {.time_ns = time_ns,
-			      .cpu = step->cpu,
-			      .context = step->context,
-			      .from = {ST_ID_NONE, step->track->tid}};
-	if (step->kind == ST_RECORD_MARK && step->arguments &&
-	    st_sched_find_kind(step->name, &event.kind) &&
-	    st_sched_parse_fields(slot->text->str, &event))
-		st_sched_put(sched, &event, collector);
+	StSchedThread task = {ST_ID_NONE, step->track->tid};
+	if (step->kind == ST_RECORD_MARK && step->arguments) {
+		StSchedEvent event = {.time_ns = time_ns,
+				      .cpu = step->cpu,
+				      .context = step->context,
+				      .from = task};
+		if (st_sched_find_kind(step->name, &event.kind) &&
+		    st_sched_parse_fields(slot->text->str, &event)) {
+			st_sched_put(sched, &event, collector);
+			return;
+		}
+	}
 	/* Any other step has a time that no line showed. */
-	else if (step->how == ST_SEEN && step->kind != ST_RECORD_GAP && !is_early_entry(step))
-		st_sched_see(sched, time_ns, step->cpu, event.from, collector);
+	if (step->how == ST_SEEN && step->kind != ST_RECORD_GAP && !is_early_entry(step))
+		st_sched_see(sched, time_ns, step->cpu, task, collector);
 }
 
 /* Completes `record`, which has its time and its track, and puts it. */

@@ -62,7 +62,7 @@ static Counts count_lines(const void *head, size_t head_bytes)
 		StScriptPlace place;
 		if (st_script_stacks_is_frame(*text) && st_script_parse_place(*text, &place)) {
 			counts.frames += place.binary || place.has_offset || follows_head ||
-has_padded_address(*text);
+					 has_padded_address(*text);
 			continue;
 		}
 		StScriptKind kind = st_script_parse(*text, &line);
