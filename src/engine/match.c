@@ -249,6 +249,15 @@ void st_match_jump(StThread *thread, const StRecord *record)
 		jump(thread, record, n_open);
 }
 
+static void cut_kernel_calls(StThread *thread)
+{
+	uint32_t depth = thread->depth;
+	while (depth && thread->calls[depth - 1].is_from_companion)
+		depth--;
+	st_stack_unwind(thread, depth, ST_CUT);
+	thread->is_in_kernel = false;
+}
+
 void st_match_companion(StThread *thread, const StRecord *record)
 {
 	StEvent event = {.function = st_world_function(thread, &record->location),
@@ -256,8 +265,13 @@ void st_match_companion(StThread *thread, const StRecord *record)
 	bool is_open = thread->depth && st_stack_top(thread)->is_from_companion;
 	bool is_entry = record->kind == ST_RECORD_ENTRY;
 	if (!is_entry && record->how == ST_CUT) {
-		st_match_leave_kernel(thread);
+		cut_kernel_calls(thread);
 		return;
+	}
+	if (record->call_kind == ST_CALL_SYSTEM && thread->has_left_clock_call) {
+		thread->has_left_clock_call = false;
+		if (!is_entry)
+			return;
 	}
 
 	st_stack_advance(thread, record->time_ns);
@@ -280,9 +294,15 @@ void st_match_companion(StThread *thread, const StRecord *record)
 
 void st_match_leave_kernel(StThread *thread)
 {
-	uint32_t depth = thread->depth;
-	while (depth && thread->calls[depth - 1].is_from_companion)
-		depth--;
-	st_stack_unwind(thread, depth, ST_CUT);
-	thread->is_in_kernel = false;
+	const StOpenCall *top = st_stack_top(thread);
+	if (thread->depth && top->is_from_companion &&
+	    g_str_equal(top->function->name, "sys_clock_gettime")) {
+		st_notes_add(
+			thread->engine->notes,
+			"the program's tracer reads the clock by a system call, which shows "
+			"before each of its events; `exclude` can leave out sys_clock_gettime");
+		st_stack_leave(thread, &(StEvent){.end = ST_INFERRED});
+		thread->has_left_clock_call = true;
+	}
+	cut_kernel_calls(thread);
 }

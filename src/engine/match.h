@@ -16,7 +16,10 @@ void st_match_jump(StThread *thread, const StRecord *record);
  * and never enclose or end one of those.
  */
 void st_match_companion(StThread *thread, const StRecord *record);
-/* The thread's own code runs, so the exits of its companion's calls are lost. */
+/*
+ * The thread's own code runs, so the exits of its companion's calls are lost; unless the tracer
+ * took its record's time inside a system call.
+ */
 void st_match_leave_kernel(StThread *thread);
 
 /* Gives `event` the source line of `return_address`, if that lies in the innermost call. */

@@ -63,6 +63,7 @@ typedef struct StThread {
 	int64_t last_ns;
 	/* It is off its CPU or waits for a lock; or a companion's call is open. See waits.h. */
 	bool is_away, is_in_kernel;
+	bool has_left_clock_call; /* Before its exit, which is then to be passed over. */
 
 	/* The stretch since the last gap, which a caller learnt late encloses. */
 	bool has_events;

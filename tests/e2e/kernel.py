@@ -17,8 +17,9 @@ CONSUMER, SLEEPER = "(a|b) => c-1", "nap [1] 2.5: x"
 @functools.cache
 def _folder():
     folder = tempfile.TemporaryDirectory(prefix="stacktrace-kernel-")
-    with tarfile.open(ROOT / "tests/data/kernel/recordings.tar.xz") as archive:
-        archive.extractall(folder.name)
+    for name, inner in (("recordings", ""), ("lttng", "lttng")):
+        with tarfile.open(ROOT / f"tests/data/kernel/{name}.tar.xz") as archive:
+            archive.extractall(pathlib.Path(folder.name, inner))
     atexit.register(folder.cleanup)
     return pathlib.Path(folder.name)
 

@@ -7,6 +7,7 @@ import pytest
 
 from command import command
 from harness import babeltrace, chrome_calls, shared, sink, source, strict_json
+from kernel import recorded
 from lttng_layouts import ENTRY, EXIT, KernelLayout, Layout
 from outputs import bodies
 
@@ -95,3 +96,47 @@ def test_a_wake_up_inside_an_interrupt_is_no_threads_work(session):
     text = command("text", *session([(k.INTERRUPT, 4900, 1), (k.WAKING, 5000, 100),
                                      (k.INTERRUPT_DONE, 5100, 1)])).stdout
     assert "/* blocked until an interrupt */" in text and "  softirq_TIMER();" in text
+
+
+def real_session(cause):
+    """Both domains of a real session of tests/programs/waits.c; and {role: (tid, CPU time)}."""
+    rows = map(str.split, recorded(f"lttng/{cause}.truth").read_text().splitlines())
+    return ((recorded(f"lttng/{cause}"), "--symbol-map", recorded("lttng/symbols")),
+            {role: (int(tid), int(cpu_ns)) for role, tid, cpu_ns in rows})
+
+
+@pytest.mark.parametrize("cause, expected", [
+    ("pipe", {"query": "query receive sys_read", "writer": "writer rebuild"}),
+    ("chain", {"query": "query sys_futex", "middle": "middle fetch sys_futex",
+               "holder": "holder rebuild"})])
+def test_a_real_kernel_names_the_wakers_of_a_programs_functions(cause, expected):
+    inputs, truth = real_session(cause)
+    (account,) = strict_json(command("explain", *inputs, "--call", "query", "--format",
+                                     "json").stdout)["calls"]
+    for role, stack in expected.items():
+        longest = account["parts"][0]
+        assert (account["thread"], " ".join(longest["stack"])) == (truth[role][0], stack)
+        account = longest.get("waker")
+    assert longest["state"] == "running"
+
+
+def test_a_real_kernels_running_time_is_the_threads_cpu_time():
+    inputs, truth = real_session("pipe")
+    report = strict_json(command("report", *inputs, "--format", "json").stdout)
+    rows = {row["name"]: row for row in report["functions"]}
+    for role, (_, cpu_ns) in truth.items():
+        assert rows[role]["running"] == pytest.approx(cpu_ns, rel=0.05)
+        assert sum(rows[role][key] for key in ("running", "blocked", "preempted")) == (
+            rows[role]["total"])
+    assert report["incomplete"] == []
+
+
+@pytest.mark.parametrize("options", [(), ("--input-format", "ctf.fs")], ids=["ours", "ctf.fs"])
+def test_the_system_call_that_times_an_event_is_one_call(options):
+    """The guest has no clock that a program can read by itself. The domains' clocks differ by
+    0.9 us, which puts the first of these calls just after its event."""
+    inputs, _ = real_session("pipe")
+    result = command("chrome", *inputs, "--functions", "query", *options)
+    assert [(call.begin, call.end) for call in chrome_calls(result.stdout)
+            if call.name == "sys_clock_gettime"] == [("seen", "seen"), *[("seen", "inferred")] * 2]
+    assert "reads the clock by a system call" in result.stderr
