@@ -166,8 +166,9 @@ def test_each_coroutine_has_its_own_stack(programs, trace, how):
     assert report(trace)["incomplete"] == []
 
 
-def test_coroutines_that_switch_by_longjmp_are_followed(programs, trace):
-    record(trace, programs.build("coroutines", "emulated-coroutines.c"), "longjmp")
+@pytest.mark.parametrize("how", ["longjmp", "assembly"])
+def test_coroutines_that_switch_in_other_ways_are_followed(programs, trace, how):
+    record(trace, programs.build("coroutines", "emulated-coroutines.c"), how)
     assert own(found(trace), "resume", "body", "left", "right") == [
         " ".join(["resume"] * 8), "body[unwound](left) body[cut](left)",
         "body[unwound](right right) body[cut](right right)"]
@@ -181,6 +182,17 @@ def test_stripped_coroutines_have_the_same_calls(programs, trace):
         shapes.append([(call.depth, call.begin, call.end) for call in all_calls
                        if call.track != all_calls[0].track])
     assert shapes[0] == shapes[1] and len(shapes[0]) > 20
+
+
+def test_a_flight_recorder_keeps_the_callers_of_a_suspended_coroutine(programs, trace):
+    record(trace, programs.build("coroutines", "emulated-coroutines.c"), "swapcontext", "often",
+           options=("--flight-recorder", "--buffer-size", "256K"))
+    folded = command("flamegraph", trace, "--format", "folded", "--weight", "calls").stdout
+    stacks = {line.split()[0] for line in folded.splitlines()}
+    assert "overwritten" in folded
+    leaves = [stack for stack in stacks if stack.endswith(("left", "right"))]
+    assert {stack[stack.index("body"):] for stack in leaves} == {
+        "body;descend;left", "body;descend;right", "body;descend;descend;right"}
 
 
 def test_selecting_while_recording_keeps_coroutines_apart(programs, trace):

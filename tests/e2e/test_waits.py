@@ -66,6 +66,11 @@ def test_explain_as_text(chain):
                          "300.000 ms blocked, woken by thread 3, in middle > fetch"]
 
 
+def test_explain_writes_seconds_as_a_sentence_does(tmp_path):
+    trace = synthetic.write(tmp_path / "t", call("f", 0, 3000 * MS))
+    assert command("explain", trace).stdout.startswith("f took 3.000 s in thread 1")
+
+
 def test_explain_takes_the_slowest_calls_and_says_what_it_does_not_know(tmp_path):
     trace = synthetic.write(tmp_path / "t", synthetic.calls_lasting("f", [5, 9, 1, 7, 3]))
     assert [found["duration"] for found in explain(trace, "f")] == [9, 7, 5]

@@ -1,10 +1,11 @@
 /*
- * Wraps the C library's calls that wait for time, input or a child. No thread is known to end such
- * a wait, so they only tell where it is, and do nothing unless stacks are wanted.
+ * Wraps the C library's calls that wait for time, input, a child or a barrier. No thread is known
+ * to end such a wait, so they only tell where it is, and do nothing unless stacks are wanted.
  */
 #undef _FORTIFY_SOURCE
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
 #include <sys/socket.h>
@@ -76,6 +77,7 @@ WRAP(ssize_t, recvmsg, (int fd, struct msghdr *to, int flags), (fd, to, flags), 
 WRAP(int, accept, (int fd, __SOCKADDR_ARG peer, socklen_t *size), (fd, peer, size), true)
 WRAP(int, accept4, (int fd, __SOCKADDR_ARG peer, socklen_t *size, int flags),
      (fd, peer, size, flags), true)
+WRAP(int, pthread_barrier_wait, (pthread_barrier_t *barrier), (barrier), true)
 WRAP(int, fsync, (int fd), (fd), true)
 WRAP(int, fdatasync, (int fd), (fd), true)
 

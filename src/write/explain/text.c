@@ -12,13 +12,16 @@ static const char *const state_words[ST_STATES] = {
 	[ST_STATE_PREEMPTED] = "pre-empted",
 };
 
-/* Ten columns, of which `text` has the first that is no blank. */
+/* Without the blanks that align a column of durations. */
 static const char *format_time(const StExplanation *explanation, char text[ST_PUT_MAX_BYTES + 1],
 			       int64_t time_ns)
 {
 	bool has_clock = explanation->run->time_unit == ST_TIME_NS;
 	*(has_clock ? st_put_duration : st_put_i64)(text, time_ns) = '\0';
-	return g_strchug(text);
+	char *gap = strstr(g_strchug(text), "  ");
+	if (gap)
+		memmove(gap, gap + 1, strlen(gap));
+	return text;
 }
 
 static void write_line(const StExplanation *explanation, unsigned level, const GString *line)
