@@ -149,8 +149,13 @@ def test_the_wrappers_return_what_the_c_library_returns(cli, results, perf, flag
                if event.name == "wake" and event.fields["waker_tid"] == -1]
     # Two timeouts and a cancellation.
     assert unwoken.count("condition") == 3
-    assert len([event for event in events if event.name == "wait"]) == len(
-        [event for event in events if event.name == "wake"])
+    # Only the main thread and the cancelled one count: LTTng's may be waiting as the process ends.
+    own = {event.fields["tid"] for event in events if event.fields.get("cause") == "condition"}
+    assert len(own) == 2
+    for tid in own:
+        names = [event.name for event in events
+                 if event.name in ("wait", "wake") and event.fields["tid"] == tid]
+        assert names == ["wait", "wake"] * (len(names) // 2)
 
 
 def test_lost_switches_make_every_state_unknown(cli, results, perf):
