@@ -1,3 +1,4 @@
+import collections
 import os
 import pathlib
 import tempfile
@@ -12,6 +13,14 @@ from command import AWKWARD, Installed, install, open_directory  # noqa: E402
 from firefox import Firefox  # noqa: E402
 from harness import build, need, run, skip  # noqa: E402
 from recorder import USER, Lttng  # noqa: E402
+
+
+def pytest_terminal_summary(terminalreporter):
+    """One line for each reason to skip, where pytest would give one for each test."""
+    reasons = collections.Counter(report.longrepr[2].removeprefix("Skipped: ")
+                                  for report in terminalreporter.stats.get("skipped", []))
+    for reason, count in reasons.most_common():
+        terminalreporter.line(f"{count:4} skipped: {reason}")
 
 
 @pytest.fixture(scope="session")
@@ -40,6 +49,7 @@ def cli(open_root):
 
 @pytest.fixture(scope="session")
 def perf():
+    """For tests that need perf events, which uftrace and `record --waits` use too."""
     if run(need("perf"), "stat", "-e", "cpu-clock", "true", check=False, **USER).returncode:
         skip("perf may not record here")
 

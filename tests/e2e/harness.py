@@ -41,6 +41,8 @@ def need(program):
 
 def shared(path):
     """A file or directory of the reference data, such as "data/perf"."""
+    if not SHARED.exists():
+        skip(f"the public recordings are not in {SHARED}")
     return SHARED / path if (SHARED / path).exists() else skip(f"{SHARED / path} is missing")
 
 

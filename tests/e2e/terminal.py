@@ -11,7 +11,7 @@ REVERSE = re.compile(r"\x1b\[(\d+;)*7m")
 class Terminal:
     def __init__(self, directory, width=80, height=24):
         self.socket = directory / "tmux"
-        self.env = plugin_env(LC_ALL="C.UTF-8", TMUX="")
+        self.env = plugin_env(LC_ALL="C.UTF-8", TMUX="", SHELL="/bin/sh")
         self.preload = self.env.pop("LD_PRELOAD", "")
         self.tmux("-f", "/dev/null", "new-session", "-d", "-x", width, "-y", height,
                   "-c", directory, "sh")

@@ -153,7 +153,7 @@ def test_a_wake_up_that_overtakes_its_switch_is_kept():
     assert (wake.tid, wake.waker_tid, wake.time) == (1, 3, 1_000_004_000)
 
 
-def test_switch_records_of_an_ordinary_user(tmp_path):
+def test_switch_records_of_an_ordinary_user(tmp_path, perf):
     program = build(tmp_path / "waits", "kernel-waits.c", flags=("-O1", "-pthread"))
     printed = perf_record(tmp_path / "data", "--switch-events", program, event="dummy:u").stdout
     spans = intervals(tmp_path / "data")

@@ -101,7 +101,7 @@ def test_other_builds_and_filters_equal_uftrace_report(tmp_path, flags, options)
     assert our_report(directory) == its_report(directory) != {}
 
 
-def test_threads_are_named_tracks(values):
+def test_threads_are_named_tracks(values, perf):
     text = sink("chrome", values).stdout
     names = [event["args"]["name"] for event in strict_json(text)["traceEvents"]
              if event.get("name") == "thread_name"]
@@ -151,7 +151,7 @@ def test_events_with_counters_are_marks(values):
         ["major", "minor"]]
 
 
-def test_longjmp_fork_and_exec(jumps):
+def test_longjmp_fork_and_exec(jumps, perf):
     assert sorted(shapes(jumps, hide=["strcmp", "strtol"])) == [
         "main(jumps(_setjmp fail[unwound](longjmp[unwound]) _setjmp[inferred] fork wait vfork "
         "wait))",
@@ -504,7 +504,7 @@ def test_switches_give_states(tmp_path, events, states):
     assert ", ".join(f"{one.time} {one.state}" for one in records(directory, "state")) == states
 
 
-def test_each_recorded_schedule_is_also_a_state(values):
+def test_each_recorded_schedule_is_also_a_state(values, perf):
     waits = {(call.track, call.start, "preempted" if "pre" in call.name else "blocked")
              for call in calls(values) if call.name.startswith("linux:schedule")}
     assert waits and waits <= {(one.tid, one.time, one.state) for one in records(values, "state")}
