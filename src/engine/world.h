@@ -82,7 +82,7 @@ typedef struct StThread {
 
 	bool is_from_companion;	   /* No other recording has had a record of it yet. */
 	GHashTable *unwound;	   /* Functions that were left without an exit. */
-	uint64_t coroutine;	   /* The stack that its marks and states go to. */
+	uint64_t coroutine;	   /* The stack that its marks and branches go to. */
 	struct StWaitState *waits; /* NULL until a record tells of its state. */
 	StBranchState *branches;   /* NULL until its first branch since the start or a gap. */
 } StThread;

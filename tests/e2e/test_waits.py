@@ -133,6 +133,7 @@ def test_a_sampled_call_lasts_through_the_waits_whose_place_is_known(sampled):
 def test_the_stack_of_a_wait_weighs_as_waiting_and_is_no_sample(sampled, tmp_path):
     expected = {"main;query;work": 10, "main;query;lock": 40, "[incomplete stack]": 20}
     assert in_ms(waiting(sampled)) == expected
+    assert "Calls" not in command("tree", sampled, "--weight", "waiting").stdout
     assert "lock" not in command("flamegraph", sampled, "--format", "folded").stdout
     babeltrace(sampled, *callstack(), "-o", "ctf", "-w", tmp_path / "saved", timeout=TIMEOUT_S)
     assert in_ms(waiting(tmp_path / "saved")) == expected

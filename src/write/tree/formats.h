@@ -10,7 +10,8 @@ typedef struct {
 	StNamer *names;
 	StWeight weight;
 	bool is_inverted, has_focus;
-	int64_t total; /* Of all stacks. */
+	bool has_calls; /* Otherwise the stacks are those of samples or of waits. */
+	int64_t total;	/* Of all stacks. */
 
 	/* The formats' own. */
 	uint32_t depth; /* Of the line before. */

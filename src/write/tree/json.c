@@ -77,8 +77,7 @@ static void put(StTreeSheet *sheet, const StTreeLine *line)
 	put_name(sheet, line);
 
 	bool is_function = !row->name || row->name->function;
-	put_number(output, "calls", row->count,
-		   is_function && !st_weight_is_sampled(sheet->weight));
+	put_number(output, "calls", row->count, is_function && sheet->has_calls);
 	put_number(output, "total", row->total, true);
 	put_number(output, "self", row->self, !sheet->is_inverted);
 	char share[G_ASCII_DTOSTR_BUF_SIZE];

@@ -8,7 +8,7 @@ static void put_columns(const StTreeSheet *sheet, const char *share, const char 
 	st_output_printf(sheet->output, "%7s %12s", share, total);
 	if (!sheet->is_inverted)
 		st_output_printf(sheet->output, " %12s", self);
-	if (!st_weight_is_sampled(sheet->weight))
+	if (sheet->has_calls)
 		st_output_printf(sheet->output, " %10s", calls);
 }
 

@@ -1,4 +1,5 @@
 /* sink.stacktrace.tree */
+#include "write/figures.h"
 #include "write/names.h"
 #include "write/profiles.h"
 #include "write/tree/formats.h"
@@ -151,6 +152,7 @@ static bool finish(StWriter *writer, GError **error)
 		profile->weight,
 		st_params_bool(context->params, "inverted"),
 		*focus != NULL,
+		tree->profiles.has_calls && !st_weight_is_sampled(profile->weight),
 	};
 	g_autoptr(StRollup) rollup = st_rollup_new(profile, sheet.names);
 	g_autoptr(StRollupView) view = st_rollup_view_new(
