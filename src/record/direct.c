@@ -233,13 +233,8 @@ static double measure_children_cpu_ns(void)
 	       1e3 * (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
 }
 
-static void advise_on_cost(const StSurvey *survey, StNotes *notes)
+static void name_small_functions(const StSurvey *survey, StNotes *notes)
 {
-	/* The span counts waiting too, but a ring has only the events of its span. */
-	double time_ns = MIN(measure_children_cpu_ns(), (double)survey->span_ns);
-	double share = (double)survey->n_function_events * EVENT_NS / MAX(time_ns, 1);
-	if (!*survey->small || share < COSTLY_SHARE)
-		return;
 	g_autoptr(GString) option = g_string_new(NULL);
 	for (char **name = survey->small; *name; name++) {
 		g_autofree char *quoted = g_shell_quote(*name);
@@ -249,15 +244,30 @@ static void advise_on_cost(const StSurvey *survey, StNotes *notes)
 	}
 	st_notes_add(
 		notes,
-		"tracing probably took %.0f%% or more of the program's CPU time, so short calls "
-		"look longer than they are",
-		10.0 * MIN((int)(10 * share), 9));
-	st_notes_add(
-		notes,
 		"calls under 1 us of %u function%s made %.0f%% of the events; to leave them out, "
 		"add%s",
 		g_strv_length(survey->small), survey->small[1] ? "s" : "",
 		100 * survey->small_share, option->str);
+}
+
+/*
+ * The share of time is a lower bound, and a slow or busy machine pushes it down just where tracing
+ * costs most. So the functions that made most of the events are named whatever it is.
+ */
+static void advise_on_cost(const StSurvey *survey, StNotes *notes)
+{
+	if (!*survey->small)
+		return;
+	/* The span counts waiting too, but a ring has only the events of its span. */
+	double time_ns = MIN(measure_children_cpu_ns(), (double)survey->span_ns);
+	double share = (double)survey->n_function_events * EVENT_NS / MAX(time_ns, 1);
+	if (share >= COSTLY_SHARE)
+		st_notes_add(notes,
+			     "tracing probably took %.0f%% or more of the program's CPU time, so "
+			     "short calls look longer than they are",
+			     10.0 * MIN((int)(10 * share), 9));
+	if (share >= COSTLY_SHARE || survey->small_share > 0.5)
+		name_small_functions(survey, notes);
 }
 
 static void advise_on_trigger(const State *state, const char *path, StNotes *notes)

@@ -156,8 +156,12 @@ def test_record_names_the_small_functions_that_made_it_slow(programs, tmp_path):
     told = record(tmp_path, *program).stderr
     assert told.endswith("of the events; to leave them out, add --hide leaf\n")
     assert abs(int(re.search(r"recorded about (\d+) events", told)[1]) - 600000) < 30000
+    # At 15 ns an event, tracing took a quarter or more of any time under 36 ms.
+    time_ns = sum(row["self"] for row in report(tmp_path)["functions"])
+    assert "tracing probably took" in told or time_ns > 30e6
     told = record(tmp_path, *program, options=["--overwrite", "--hide", "leaf"]).stderr
-    assert "tracing" not in told and counts(report(tmp_path)) == {"main": 1, "worker": 1}
+    assert "tracing" not in told and "--hide leaf\n" not in told
+    assert counts(report(tmp_path)) == {"main": 1, "worker": 1}
 
 
 def test_the_installed_command_keeps_binaries_and_records_waits(cli, perf):
