@@ -388,7 +388,8 @@ void st_engine_put_batch(StFeed *const *feeds, const StCompactRecord *records, s
 	for (const StCompactRecord *record = records; record < end; record++) {
 		if (feeds[record->feed]->engine->error)
 			return;
-		record = st_plain_calls_put(feeds, record, end);
+		if (!record->is_whole && record->kind != ST_RECORD_BRANCH)
+			record = st_plain_calls_put(feeds, record, end);
 		if (record == end)
 			return;
 		st_engine_put(feeds[record->feed], st_batch_expand(record, &scratch));

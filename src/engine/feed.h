@@ -11,6 +11,14 @@ typedef struct {
 	const char *reason; /* NULL for no window. */
 } StLossWindow;
 
+/* A feed's latest thread, where plain-calls.c has found that nothing special is happening to it. */
+typedef struct {
+	uint64_t round; /* It holds only while this is the engine's `plain_round`. */
+	int32_t pid, tid, cpu;
+	bool doubts_exits;
+	StThread *thread;
+} StCalmThread;
+
 struct StFeed {
 	StEngine *engine;
 	StRecording *recording;
@@ -20,6 +28,7 @@ struct StFeed {
 	int64_t last_ns;
 	uint64_t records;
 	StThread *last_thread;
+	StCalmThread calm;
 
 	GPtrArray *siblings; /* The feeds of its buffer, itself included. */
 	uint64_t epoch;	     /* Rises whenever its losses change. */

@@ -25,25 +25,30 @@ static inline void emit(StThread *thread, StEvent *event)
 	st_event_put(thread->engine->consumer, event);
 }
 
-static StOpenCall *push(StThread *thread, const StEvent *event, int64_t start_ns)
+/* Returns false past the depth limit. */
+G_GNUC_NO_INLINE static bool grow(StThread *thread, const StFunction *function)
 {
 	StEngine *engine = thread->engine;
-	if (G_UNLIKELY(thread->depth == thread->capacity)) {
-		if (thread->depth == ST_MAX_DEPTH) {
-			if (!engine->error)
-				st_fail(&engine->error, ST_ERROR_LIMIT,
-					"calls nest deeper than the limit of 1,000,000, at %s; "
-					"were the exits recorded? If the program leaves calls by "
-					"longjmp or exceptions, %s",
-					event->function->name,
-					engine->advice ? engine->advice->exact_jumps
-						       : "the tracer must follow those");
-			return NULL;
-		}
+	if (thread->depth < ST_MAX_DEPTH) {
 		thread->capacity = MIN(MAX(1, 2 * thread->capacity), ST_MAX_DEPTH);
 		thread->calls = g_renew(StOpenCall, thread->calls, thread->capacity);
+		return true;
 	}
-	engine->tally.begins[event->begin]++;
+	if (!engine->error)
+		st_fail(&engine->error, ST_ERROR_LIMIT,
+			"calls nest deeper than the limit of 1,000,000, at %s; were the exits "
+			"recorded? If the program leaves calls by longjmp or exceptions, %s",
+			function->name,
+			engine->advice ? engine->advice->exact_jumps
+				       : "the tracer must follow those");
+	return false;
+}
+
+static StOpenCall *push(StThread *thread, const StEvent *event, int64_t start_ns)
+{
+	if (G_UNLIKELY(thread->depth == thread->capacity) && !grow(thread, event->function))
+		return NULL;
+	thread->engine->tally.begins[event->begin]++;
 	StOpenCall *call = &thread->calls[thread->depth++];
 	*call = (StOpenCall){.function = event->function,
 			     .start_ns = start_ns,

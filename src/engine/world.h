@@ -127,6 +127,7 @@ struct StEngine {
 
 	StSlots code_kinds; /* For branch.c: by function. */
 	int64_t now_ns;
+	uint64_t plain_round; /* Counts the runs of plain records. */
 	uint64_t n_wakes;
 	GArray *frames, *args; /* Scratch. */
 	GPtrArray *repaired;
