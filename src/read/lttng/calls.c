@@ -88,34 +88,37 @@ static inline uint64_t load_field(const uint8_t *context, uint8_t offset)
 	return load_word(context + (offset & mask)) & mask;
 }
 
+/* Two words, which the compiler compares in one step. */
+typedef uint64_t WordPair __attribute__((vector_size(16), aligned(1), may_alias));
+
 static inline bool is_other_thread(const StLttngCalls *calls, const uint8_t *context)
 {
-	uint64_t changes = 0;
-#pragma GCC unroll 8
-	for (size_t i = 0; i < ST_LTTNG_CONTEXT_WORDS; i++)
-		changes |= (load_word(context + i * sizeof(uint64_t)) ^ calls->context[i]) &
-			   calls->mask[i];
-	return changes;
+	const WordPair *seen = (const WordPair *)context, *own = (const WordPair *)calls->context,
+		       *mask = (const WordPair *)calls->mask;
+	WordPair changes = {0};
+#pragma GCC unroll 4
+	for (size_t i = 0; i < CONTEXT_BYTES / sizeof(WordPair); i++)
+		changes |= (seen[i] ^ own[i]) & mask[i];
+	return changes[0] | changes[1];
 }
 
-size_t st_lttng_calls_decode(StLttngCalls *calls, StBytes *events, uint64_t *cycles,
-			     uint64_t last_cycle)
+/* It is inlined once for each form of header, whose sizes are then constants. */
+__attribute__((always_inline)) static inline size_t
+decode(StLttngCalls *calls, StBytes *events, uint64_t *cycles, uint64_t last_cycle, bool is_large)
 {
-	if (events->big_endian || G_BYTE_ORDER != G_LITTLE_ENDIAN)
-		return 0;
-	const StLttngStreamClass *channel = calls->stream->class;
-	const StLttngClock clock = calls->stream->metadata->clock;
 	const StLttngCallLayout *layouts = calls->layouts;
+	int64_t offset_ns = calls->stream->metadata->clock.offset_ns;
 	/* The highest id is an escape to a longer header. */
-	bool is_large = channel->header.is_large;
 	unsigned id_bits = is_large ? 16 : 5, time_bits = is_large ? 32 : 27;
-	uint32_t id_mask = (1U << id_bits) - 1, n_ids = MIN(channel->events->len, id_mask);
+	uint32_t id_mask = (1U << id_bits) - 1;
+	uint32_t n_ids = MIN(calls->stream->class->events->len, id_mask);
 	size_t header_bytes = is_large ? LARGE_HEADER_BYTES : COMPACT_HEADER_BYTES;
 
 	const uint8_t *at = events->at;
 	uint64_t now = *cycles;
-	size_t most = MIN(ST_LTTNG_RUN_CALLS, events->left / MAX_EVENT_BYTES), count;
-	for (count = 0; count < most; count++) {
+	StCompactRecord *record = calls->records;
+	StCompactRecord *end = record + MIN(ST_LTTNG_RUN_CALLS, events->left / MAX_EVENT_BYTES);
+	for (; record < end; record++) {
 		__builtin_prefetch(at + ST_LTTNG_PREFETCH_BYTES);
 		uint64_t header = load_word(at);
 		uint64_t time = st_lttng_extend_time(now, header >> id_bits, time_bits);
@@ -126,12 +129,11 @@ size_t st_lttng_calls_decode(StLttngCalls *calls, StBytes *events, uint64_t *cyc
 			break;
 
 		const StLttngCallLayout *layout = &layouts[id];
-		StCompactRecord *record = &calls->records[count];
 		*record = calls->model;
-		record->time_ns = st_lttng_time_ns(&clock, time);
+		record->time_ns = offset_ns + (int64_t)time;
 		record->kind = layout->kind;
 		record->address = load_field(context, layout->address);
-		if (layout->has_sites) {
+		if (G_UNLIKELY(layout->has_sites)) {
 			if (load_field(context, layout->stack_id))
 				break;
 			record->call_site = load_field(context, layout->call_site);
@@ -143,5 +145,17 @@ size_t st_lttng_calls_decode(StLttngCalls *calls, StBytes *events, uint64_t *cyc
 	}
 	st_bytes_take(events, at - events->at);
 	*cycles = now;
-	return count;
+	return record - calls->records;
+}
+
+G_GNUC_NO_INLINE size_t st_lttng_calls_decode(StLttngCalls *calls, StBytes *events,
+					      uint64_t *cycles, uint64_t last_cycle)
+{
+	/* Only a clock plugin counts in anything but nanoseconds. */
+	if (events->big_endian || G_BYTE_ORDER != G_LITTLE_ENDIAN ||
+	    calls->stream->metadata->clock.frequency != ST_SECOND_NS)
+		return 0;
+	if (calls->stream->class->header.is_large)
+		return decode(calls, events, cycles, last_cycle, true);
+	return decode(calls, events, cycles, last_cycle, false);
 }

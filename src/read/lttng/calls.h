@@ -34,7 +34,7 @@ void st_lttng_call_layout_init(StLttngCallLayout *layout, const StLttngStreamCla
 typedef struct {
 	const StLttngStream *stream;
 	const StLttngCallLayout *layouts; /* By id. */
-	StCompactRecord model;
+	StCompactRecord model;		  /* Only its ids are set. */
 	/* The model's context, and the bits of it that say which thread it is. */
 	uint64_t context[ST_LTTNG_CONTEXT_WORDS], mask[ST_LTTNG_CONTEXT_WORDS];
 	StCompactRecord records[ST_LTTNG_RUN_CALLS];
