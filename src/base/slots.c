@@ -15,7 +15,7 @@ void st_slots_clear(StSlots *slots)
 	g_free(slots->all);
 }
 
-void *st_slots_add(StSlots *slots, size_t index)
+G_GNUC_NO_INLINE void *st_slots_add(StSlots *slots, size_t index)
 {
 	if (index >= slots->capacity) {
 		slots->capacity = MAX(index + 1, 2 * slots->capacity);

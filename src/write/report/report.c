@@ -4,7 +4,6 @@
 #include "write/names.h"
 #include "write/report/focus.h"
 #include "write/report/gate.h"
-#include "write/sample-kinds.h"
 #include "write/writer.h"
 
 #define MAX_NAMED_FAILURES 10
@@ -40,7 +39,6 @@ typedef struct {
 	StWriter writer;
 	StWriterContext context;
 	StStats stats;
-	StSampleKinds kinds;
 	StFocus *focus;
 	StBaseline *baseline;
 	StGate *gate;
@@ -48,19 +46,19 @@ typedef struct {
 
 static void put(StConsumer *consumer, const StEvent *event)
 {
-	Report *report = (Report *)consumer;
-	if (G_UNLIKELY(event->kind == ST_EVENT_SAMPLE))
-		st_sample_kinds_add(&report->kinds, event);
-	if (report->focus)
-		st_focus_put(report->focus, event);
-	st_stats_put(&report->stats, event);
+	st_stats_put(&((Report *)consumer)->stats, event);
+}
+
+static void put_with_focus(StConsumer *consumer, const StEvent *event)
+{
+	st_focus_put(((Report *)consumer)->focus, event);
+	put(consumer, event);
 }
 
 static void report_free(StWriter *writer)
 {
 	Report *report = (Report *)writer;
 	st_stats_clear(&report->stats);
-	st_sample_kinds_clear(&report->kinds);
 	g_clear_pointer(&report->focus, st_focus_free);
 	g_clear_pointer(&report->baseline, st_baseline_free);
 	g_clear_pointer(&report->gate, st_gate_free);
@@ -85,13 +83,13 @@ static bool prepare_comparison(Report *report, GError **error)
 static StWriter *report_open(const StWriterContext *context, GError **error)
 {
 	Report *report = g_new0(Report, 1);
-	report->writer.consumer.put = put;
 	report->context = *context;
 	bool per_thread = st_params_bool(context->params, "per-thread");
 	st_stats_init(&report->stats, per_thread);
 	const char *const *focus = st_params_strings(context->params, "focus");
 	if (*focus)
 		report->focus = st_focus_new(focus, per_thread);
+	report->writer.consumer.put = report->focus ? put_with_focus : put;
 	if (prepare_comparison(report, error))
 		return &report->writer;
 	report_free(&report->writer);
@@ -134,7 +132,7 @@ static bool finish(StWriter *writer, GError **error)
 	if (report->baseline &&
 	    !st_baseline_match(report->baseline, &report->stats.all, context, error))
 		return false;
-	st_sample_kinds_explain(&report->kinds, context->notes);
+	st_sample_kinds_explain(&report->stats.kinds, context->notes);
 
 	bool is_table = st_params_is(context->params, "format", "table");
 	StReport result = {

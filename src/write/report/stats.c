@@ -40,6 +40,7 @@ void st_stats_clear(StStats *stats)
 {
 	st_section_clear(&stats->all);
 	st_slots_clear(&stats->tracks);
+	st_sample_kinds_clear(&stats->kinds);
 }
 
 static void start_pages(Track *track)
@@ -94,6 +95,12 @@ static inline uint64_t *enter(Track *track, const StFunction *function)
 	track->open[track->depth++] = *word & IS_OPEN ? NULL : word;
 	*word |= IS_OPEN;
 	return word;
+}
+
+G_GNUC_NO_INLINE static void put_entry(StStats *stats, Track *track, const StFunction *function)
+{
+	prefetch_row(&stats->all, function);
+	enter(track, function);
 }
 
 static void take_back(StRow *row, int64_t counted_ns)
@@ -168,7 +175,7 @@ G_GNUC_NO_INLINE static void note_cut(Track *track, StRow *row, const StEvent *e
 	row->innermost_since_ns = is_innermost ? event->time_ns : INT64_MAX;
 }
 
-static inline void leave(StStats *stats, Track *track, const StEvent *event)
+G_GNUC_NO_INLINE static void leave(StStats *stats, Track *track, const StEvent *event)
 {
 	uint64_t *word = track->open[--track->depth];
 	int64_t total_ns = word ? event->time_ns - event->start_ns : 0;
@@ -200,7 +207,7 @@ static void count_sample(StSection *section, const StEvent *sample, uint64_t ser
 	}
 }
 
-void st_stats_put(StStats *stats, const StEvent *event)
+G_GNUC_NO_INLINE static void put_any(StStats *stats, const StEvent *event)
 {
 	Track *track = st_slots_peek(&stats->tracks, event->track->index);
 	if (G_UNLIKELY(!track)) {
@@ -213,8 +220,7 @@ void st_stats_put(StStats *stats, const StEvent *event)
 
 	switch (event->kind) {
 	case ST_EVENT_ENTER:
-		prefetch_row(&stats->all, event->function);
-		enter(track, event->function);
+		put_entry(stats, track, event->function);
 		break;
 	case ST_EVENT_LEAVE:
 		leave(stats, track, event);
@@ -223,6 +229,7 @@ void st_stats_put(StStats *stats, const StEvent *event)
 		enclose(stats, track, event->function);
 		break;
 	case ST_EVENT_SAMPLE:
+		st_sample_kinds_add(&stats->kinds, event);
 		count_sample(&stats->all, event, ++stats->n_sample_events);
 		if (stats->per_thread)
 			count_sample(&track->section, event, stats->n_sample_events);
@@ -235,6 +242,19 @@ void st_stats_put(StStats *stats, const StEvent *event)
 	case ST_EVENT_STATE:
 		break;
 	}
+}
+
+/* Nearly every event is an entry or an exit on a known track. Those skip the other cases. */
+void st_stats_put(StStats *stats, const StEvent *event)
+{
+	Track *track = st_slots_peek(&stats->tracks, event->track->index);
+	bool is_usual = track && !track->clock.open;
+	if (is_usual && event->kind == ST_EVENT_ENTER)
+		put_entry(stats, track, event->function);
+	else if (is_usual && event->kind == ST_EVENT_LEAVE)
+		leave(stats, track, event);
+	else
+		put_any(stats, event);
 }
 
 /* By nearest rank: the least duration that `percent` of the calls do not exceed. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "write/report/model.h"
+#include "write/sample-kinds.h"
 
 typedef struct {
 	StSection all;
@@ -9,6 +10,7 @@ typedef struct {
 	bool per_thread, has_states;
 	uint32_t n_tracks; /* With calls or samples. */
 	uint64_t n_sample_events;
+	StSampleKinds kinds;
 	StHistogramBatch batch;
 } StStats;
 
