@@ -8,7 +8,7 @@ void st_instant_put_mark(StThread *thread, const StRecord *record)
 {
 	StEngine *engine = thread->engine;
 	StEvent event = {.kind = ST_EVENT_MARK};
-	st_stack_attach_args(engine, &event, record);
+	st_stack_attach_args(engine, &event, record->args, record->n_args);
 	event.name = st_stack_valid_text(engine, record->name);
 	if (record->location.at_line) {
 		event.file = st_symbols_keep(engine->symbols, record->location.at_file);

@@ -152,7 +152,7 @@ void st_match_entry(StThread *thread, const StRecord *record, const StFeed *feed
 		event.line = location->at_line;
 	}
 	if (record->n_args)
-		st_stack_attach_args(thread->engine, &event, record);
+		st_stack_attach_args(thread->engine, &event, record->args, record->n_args);
 
 	st_stack_advance(thread, record->time_ns);
 	StOpenCall *call = st_stack_enter(thread, &event);
@@ -232,7 +232,7 @@ void st_match_exit(StThread *thread, const StRecord *record, const StFeed *feed)
 
 	StEvent event = {.end = record->how};
 	if (record->n_args)
-		st_stack_attach_args(thread->engine, &event, record);
+		st_stack_attach_args(thread->engine, &event, record->args, record->n_args);
 	st_stack_advance(thread, record->time_ns);
 	st_stack_leave(thread, &event);
 
@@ -279,7 +279,7 @@ void st_match_companion(StThread *thread, const StRecord *record)
 		/* With no entry, as when a new thread returns from clone(), it takes no time. */
 		event.begin = is_entry ? ST_SEEN : ST_INFERRED;
 		if (is_entry)
-			st_stack_attach_args(thread->engine, &event, record);
+			st_stack_attach_args(thread->engine, &event, record->args, record->n_args);
 		StOpenCall *call = st_stack_enter(thread, &event);
 		if (!call)
 			return;
@@ -287,7 +287,7 @@ void st_match_companion(StThread *thread, const StRecord *record)
 	}
 	if (!is_entry) {
 		event = (StEvent){.end = record->how};
-		st_stack_attach_args(thread->engine, &event, record);
+		st_stack_attach_args(thread->engine, &event, record->args, record->n_args);
 		st_stack_leave(thread, &event);
 	}
 }

@@ -52,16 +52,24 @@ static inline void arrive(StFeed *feed, StThread *thread, int64_t time_ns)
 	thread->fed_ns = thread->last_ns = time_ns;
 }
 
+/* `event` serves for one record after another, and only its head and its arguments are ever set. */
+static inline void start_event(StFeed *feed, const StCompactRecord *record, StEvent *event)
+{
+	memset(event, 0, offsetof(StEvent, frames));
+	if (G_UNLIKELY(record->n_args))
+		st_stack_attach_args(feed->engine, event, record->args, record->n_args);
+}
+
 static inline bool put_entry(StFeed *feed, StThread *thread, const StCompactRecord *record,
 			     StEvent *event)
 {
-	if (record->call_site || !record->address || thread->depth == thread->capacity)
+	if (st_batch_call_site(record) || !record->address || thread->depth == thread->capacity)
 		return false;
 	const StFunction *function =
 		st_space_named_function(thread->process->space, record->address);
 	if (!function)
 		return false;
-	memset(event, 0, offsetof(StEvent, args));
+	start_event(feed, record, event);
 	if (G_UNLIKELY(record->hook_site))
 		st_match_place(thread, record->hook_site, event);
 	event->function = function;
@@ -81,10 +89,11 @@ static inline bool put_exit(StFeed *feed, StThread *thread, const StCompactRecor
 		return false;
 	const StOpenCall *top = st_stack_top(thread);
 	if (top->n_ended_early ||
-	    !st_match_is_exit_of(top, record->address, record->call_site, record->frame_address))
+	    !st_match_is_exit_of(top, record->address, st_batch_call_site(record),
+				 record->frame_address))
 		return false;
 	arrive(feed, thread, record->time_ns);
-	memset(event, 0, offsetof(StEvent, args));
+	start_event(feed, record, event);
 	st_stack_leave(thread, event);
 	return true;
 }

@@ -161,13 +161,13 @@ static inline bool is_ascii(const char *text)
 	return text && !*text;
 }
 
-static const StArg *repair_args(StEngine *engine, const StRecord *record)
+G_GNUC_NO_INLINE static const StArg *repair_args(StEngine *engine, const StArg *given, size_t count)
 {
 	g_ptr_array_set_size(engine->repaired, 0);
-	g_array_set_size(engine->args, record->n_args);
+	g_array_set_size(engine->args, count);
 	StArg *args = (StArg *)engine->args->data;
-	for (size_t i = 0; i < record->n_args; i++) {
-		args[i] = record->args[i];
+	for (size_t i = 0; i < count; i++) {
+		args[i] = given[i];
 		args[i].name = st_stack_valid_text(engine, args[i].name);
 		if (st_arg_has_text(&args[i]))
 			args[i].text = st_stack_valid_text(engine, args[i].text);
@@ -175,13 +175,13 @@ static const StArg *repair_args(StEngine *engine, const StRecord *record)
 	return args;
 }
 
-void st_stack_attach_args(StEngine *engine, StEvent *event, const StRecord *record)
+G_GNUC_NO_INLINE void st_stack_attach_args(StEngine *engine, StEvent *event, const StArg *args,
+					   size_t count)
 {
 	bool is_valid = true;
-	for (size_t i = 0; i < record->n_args; i++) {
-		const StArg *arg = &record->args[i];
-		is_valid &= is_ascii(arg->name) && (!st_arg_has_text(arg) || is_ascii(arg->text));
-	}
-	event->args = is_valid ? record->args : repair_args(engine, record);
-	event->n_args = record->n_args;
+	for (size_t i = 0; i < count; i++)
+		is_valid &= is_ascii(args[i].name) &&
+			    (!st_arg_has_text(&args[i]) || is_ascii(args[i].text));
+	event->args = is_valid ? args : repair_args(engine, args, count);
+	event->n_args = count;
 }

@@ -35,6 +35,6 @@ void st_stack_put(StThread *thread, StEvent *event);
 /* Cuts every open call, then advances to `end_ns` across a gap. `count` 0 is unknown. */
 void st_stack_gap(StThread *thread, int64_t end_ns, const char *reason, uint64_t count);
 
-/* Gives `event` the record's arguments, as valid UTF-8, until the next record. */
-void st_stack_attach_args(StEngine *engine, StEvent *event, const StRecord *record);
+/* Gives `event` a record's arguments, as valid UTF-8, until the next record. */
+void st_stack_attach_args(StEngine *engine, StEvent *event, const StArg *args, size_t count);
 const char *st_stack_valid_text(StEngine *engine, const char *text);

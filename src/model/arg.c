@@ -149,9 +149,9 @@ size_t st_args_bytes(const StArg *args, size_t count)
 	return size;
 }
 
-const StArg *st_args_copy(const StArg *args, size_t count, void *memory)
+const StArg *st_args_copy(const StArg *args, size_t count, char **memory)
 {
-	StArg *copies = memory;
+	StArg *copies = (StArg *)*memory;
 	char *strings = (char *)(copies + count);
 	for (size_t i = 0; i < count; i++) {
 		copies[i] = args[i];
@@ -159,5 +159,6 @@ const StArg *st_args_copy(const StArg *args, size_t count, void *memory)
 		if (st_arg_has_text(&args[i]))
 			st_text_move(&copies[i].text, &strings);
 	}
+	*memory = strings;
 	return copies;
 }

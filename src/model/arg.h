@@ -72,5 +72,5 @@ StArg st_arg_from_word(const char *name, const char *text, StArgWord word);
 
 /* The memory that a copy of some arguments takes, with their strings. */
 size_t st_args_bytes(const StArg *args, size_t count);
-/* Copies them to `memory`, which has that size and is aligned for a pointer. */
-const StArg *st_args_copy(const StArg *args, size_t count, void *memory);
+/* Copies them to `*memory`, which is aligned for a pointer, and moves that on by their size. */
+const StArg *st_args_copy(const StArg *args, size_t count, char **memory);

@@ -19,7 +19,8 @@ static inline bool can_be_compact(const StRecord *record)
 		if (!is_only_an_address(&record->target) || record->opened_kind)
 			return false;
 	} else if (record->kind == ST_RECORD_ENTRY || record->kind == ST_RECORD_EXIT) {
-		if (record->n_args || record->encloses || record->call_kind || record->duration_ns)
+		if ((record->n_args && record->call_site) || record->encloses ||
+		    record->call_kind || record->duration_ns)
 			return false;
 	} else {
 		return false;
@@ -56,15 +57,19 @@ static void keep_frames(StArena *arena, StRecord *sample)
 	sample->frames = frames;
 }
 
-static const StRecord *keep(StArena *arena, const StRecord *given)
+static const StArg *keep_args(StArena *arena, const StRecord *record)
+{
+	char *memory = st_arena_take(arena, st_args_bytes(record->args, record->n_args));
+	return st_args_copy(record->args, record->n_args, &memory);
+}
+
+G_GNUC_NO_INLINE static const StRecord *keep(StArena *arena, const StRecord *given)
 {
 	StRecord *record = st_arena_copy(arena, given, sizeof(*given));
 	keep_location(arena, &record->location);
 	keep_text(arena, &record->name);
 	if (record->n_args)
-		record->args = st_args_copy(
-			given->args, given->n_args,
-			st_arena_take(arena, st_args_bytes(given->args, given->n_args)));
+		record->args = keep_args(arena, given);
 
 	if (record->kind == ST_RECORD_BRANCH) {
 		keep_location(arena, &record->target);
@@ -102,6 +107,9 @@ static void put(StCollector *collector, const StRecord *record)
 		compact->call_site = record->call_site;
 		compact->frame_address = record->frame_address;
 		compact->hook_site = record->hook_site;
+		compact->n_args = record->n_args;
+		if (record->n_args)
+			compact->args = keep_args(&batch->arena, record);
 	}
 }
 

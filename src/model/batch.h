@@ -2,8 +2,9 @@
  * A batch of records: the one way from a reader to the engine, or to Babeltrace messages.
  *
  * Nearly every record of a large trace is an entry, an exit or a branch that has only addresses.
- * Such a record is 64 bytes in a batch. Any other is copied whole, with its strings, to memory that
- * the batch owns. So a batch refers to nothing of its reader's, and can go to another thread.
+ * Such a record is 64 bytes in a batch. Its arguments, or any other record as a whole, are copied
+ * with their strings to memory that the batch owns. So a batch refers to nothing of its reader's,
+ * and can go to another thread.
  */
 #pragma once
 
@@ -21,11 +22,13 @@ typedef struct {
 	};
 	uint32_t feed; /* Which of the reader's feeds it came through. Most readers have one: 0. */
 	int32_t pid, tid, cpu;
+	uint32_t n_args; /* An entry or an exit that has any has `args`, and no `call_site`. */
 	uint64_t address;
 	union {
 		struct {
 			uint64_t call_site, frame_address, hook_site;
 		};
+		const StArg *args;
 		struct {
 			uint64_t target, return_address;
 		};
@@ -70,6 +73,12 @@ static inline bool st_batch_is_full(const StBatch *batch)
 	return batch->count >= 512 || batch->arena.used_bytes >= 256 << 10;
 }
 
+/* Of an entry or an exit that is not whole. */
+static inline uint64_t st_batch_call_site(const StCompactRecord *compact)
+{
+	return compact->n_args ? 0 : compact->call_site;
+}
+
 /*
  * The full form of a record, which may lie in `scratch`. That starts as zeros, and serves for any
  * number of records, one at a time.
@@ -92,7 +101,9 @@ static inline const StRecord *st_batch_expand(const StCompactRecord *compact, St
 		scratch->return_address = compact->return_address;
 	} else {
 		scratch->how = compact->how;
-		scratch->call_site = compact->call_site;
+		scratch->n_args = compact->n_args;
+		scratch->args = compact->n_args ? compact->args : NULL;
+		scratch->call_site = st_batch_call_site(compact);
 		scratch->frame_address = compact->frame_address;
 		scratch->hook_site = compact->hook_site;
 	}

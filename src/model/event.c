@@ -15,11 +15,10 @@ void st_event_move_borrowed(StEvent *event, void *memory)
 		frames[i] = event->frames[i];
 	event->frames = frames;
 
-	char *args = (char *)(frames + event->n_frames);
-	char *strings = args + st_args_bytes(event->args, event->n_args);
-	event->args = st_args_copy(event->args, event->n_args, args);
-	st_text_move(&event->name, &strings);
-	st_text_move(&event->problem, &strings);
+	char *rest = (char *)(frames + event->n_frames);
+	event->args = st_args_copy(event->args, event->n_args, &rest);
+	st_text_move(&event->name, &rest);
+	st_text_move(&event->problem, &rest);
 }
 
 char *st_track_label(const StTrack *track)

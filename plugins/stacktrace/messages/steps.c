@@ -26,7 +26,7 @@ struct StMessageSteps {
 
 static bool is_step(const StCompactRecord *record)
 {
-	if (record->is_whole)
+	if (record->is_whole || record->n_args)
 		return false;
 	if (record->kind == ST_RECORD_BRANCH)
 		return !record->return_address ||
