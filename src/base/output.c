@@ -111,7 +111,7 @@ void st_output_flush(StOutput *output)
 	output->at = output->buffer;
 }
 
-void st_output_make_room(StOutput *output, size_t size)
+G_GNUC_NO_INLINE void st_output_make_room(StOutput *output, size_t size)
 {
 	st_output_flush(output);
 	if (size > (size_t)(output->limit - output->buffer)) {

@@ -37,7 +37,7 @@ static inline uint64_t st_output_size(const StOutput *output)
 void st_output_make_room(StOutput *output, size_t size);
 
 /* Room for `size` bytes. Fill it with the st_put_ functions, then advance to their end. */
-static inline char *st_output_reserve(StOutput *output, size_t size)
+__attribute__((always_inline)) static inline char *st_output_reserve(StOutput *output, size_t size)
 {
 	if (G_UNLIKELY((size_t)(output->limit - output->at) < size))
 		st_output_make_room(output, size);
@@ -49,12 +49,14 @@ static inline void st_output_advance(StOutput *output, char *end)
 	output->at = end;
 }
 
-static inline void st_output_write(StOutput *output, const void *bytes, size_t size)
+__attribute__((always_inline)) static inline void st_output_write(StOutput *output,
+								  const void *bytes, size_t size)
 {
 	st_output_advance(output, st_put_bytes(st_output_reserve(output, size), bytes, size));
 }
 
-static inline void st_output_puts(StOutput *output, const char *text)
+/* Inlined, so that a literal's length is known. */
+__attribute__((always_inline)) static inline void st_output_puts(StOutput *output, const char *text)
 {
 	st_output_write(output, text, strlen(text));
 }

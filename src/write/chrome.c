@@ -138,13 +138,13 @@ static inline bool is_own_name(const char *name)
 static void put_args(Chrome *chrome, const StEvent *event, bool follows, const char *side,
 		     StHow how)
 {
-
 	if (how != ST_SEEN)
 		st_output_printf(chrome->out, "%s\"%s\":\"%s\"", follows ? "," : "", side,
 				 st_how_names[how]);
 	follows |= how != ST_SEEN;
 	for (const StArg *arg = event->args; arg < event->args + event->n_args; arg++) {
-		st_output_puts(chrome->out, follows || arg > event->args ? "," : "");
+		if (follows || arg > event->args)
+			st_output_puts(chrome->out, ",");
 		if (side && is_own_name(arg->name))
 			st_output_printf(chrome->out, "\"arg:%s\"", arg->name);
 		else

@@ -1,17 +1,24 @@
 #include "write/json.h"
 
-/* JavaScript would round a longer integer. */
-#define MAX_INTEGER_BYTES 15
+/* JavaScript may round an integer of more than 15 characters, so that is written as a string. */
+static bool is_exact_integer(const StArg *arg)
+{
+	const int64_t limit = INT64_C(1000000000000000);
+	if (arg->type == ST_ARG_UNSIGNED)
+		return arg->bits < (uint64_t)limit;
+	return arg->type == ST_ARG_SIGNED && arg->integer < limit && arg->integer > -limit / 10;
+}
 
 void st_json_write_value(StOutput *output, const StArg *arg)
 {
 	char buffer[ST_ARG_TEXT_BYTES];
-	const char *value = st_arg_text(arg, buffer);
-	StArgWord word = st_arg_word(arg);
-	if (word == ST_WORD_REAL || (word == ST_WORD_INTEGER && strlen(value) <= MAX_INTEGER_BYTES))
-		st_output_puts(output, value);
+	if (is_exact_integer(arg))
+		st_output_advance(output, st_put_i64(st_output_reserve(output, ST_PUT_MAX_BYTES),
+						     arg->integer));
+	else if (st_arg_word(arg) == ST_WORD_REAL)
+		st_output_puts(output, st_arg_text(arg, buffer));
 	else
-		st_output_json(output, value);
+		st_output_json(output, st_arg_text(arg, buffer));
 }
 
 void st_json_write_list(StOutput *output, char *const *strings, size_t count)

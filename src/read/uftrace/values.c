@@ -22,31 +22,34 @@ void st_uftrace_values_clear(StUftraceValues *values)
 
 static void begin(StUftraceValues *values)
 {
-	g_array_set_size(values->args, 0);
-	g_string_truncate(values->text, 0);
+	values->count = 0;
+	if (values->text->len)
+		g_string_truncate(values->text, 0);
 }
 
 /* If the value is text, that is what was appended to `values->text` since the last one. */
-static void add(StUftraceValues *values, const char *name, StArg arg)
+static inline void add(StUftraceValues *values, const char *name, StArg arg)
 {
 	arg.name = name;
 	if (st_arg_has_text(&arg))
 		g_string_append_c(values->text, '\0');
-	g_array_append_val(values->args, arg);
+	if (G_UNLIKELY(values->count == values->args->len))
+		g_array_set_size(values->args, values->count + 1);
+	g_array_index(values->args, StArg, values->count++) = arg;
 }
 
 static void attach(StUftraceValues *values, StRecord *record)
 {
 	StArg *args = (StArg *)values->args->data;
 	const char *at = values->text->str;
-	for (size_t i = 0; i < values->args->len; i++) {
+	for (size_t i = 0; i < values->count; i++) {
 		if (st_arg_has_text(&args[i])) {
 			args[i].text = at;
 			at += strlen(at) + 1;
 		}
 	}
 	record->args = args;
-	record->n_args = values->args->len;
+	record->n_args = values->count;
 }
 
 static int64_t sign_extend(uint64_t bits, unsigned size)

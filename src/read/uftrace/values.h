@@ -8,6 +8,7 @@
 typedef struct {
 	GArray *args;
 	GString *text; /* The values that are text, each with its terminator. */
+	size_t count;  /* Of `args` that are in use. */
 } StUftraceValues;
 
 void st_uftrace_values_init(StUftraceValues *values);
