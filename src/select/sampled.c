@@ -234,9 +234,8 @@ static void put_among_samples(Sampled *sampled, Track *track, StEvent event)
 	st_event_put(sampled->stage.next, &event);
 }
 
-static void put(StConsumer *consumer, const StEvent *event)
+G_GNUC_NO_INLINE static void put_any(Sampled *sampled, const StEvent *event)
 {
-	Sampled *sampled = (Sampled *)consumer;
 	Track *track = st_slots_get(&sampled->tracks, event->track->index);
 	if (G_UNLIKELY(event->time_ns > sampled->next_quiet_ns))
 		end_quiet_tracks(sampled, event->time_ns);
@@ -258,6 +257,18 @@ static void put(StConsumer *consumer, const StEvent *event)
 		put_as_mark(sampled, event);
 	else
 		put_sample(sampled, track, event);
+}
+
+/* A traced thread's events, which come by the million, pass as they are. */
+static void put(StConsumer *consumer, const StEvent *event)
+{
+	Sampled *sampled = (Sampled *)consumer;
+	const Track *track = st_slots_peek(&sampled->tracks, event->track->index);
+	if (G_LIKELY(track && track->is_traced && !track->calls && event->kind != ST_EVENT_SAMPLE &&
+		     event->time_ns <= sampled->next_quiet_ns))
+		st_event_put(sampled->stage.next, event);
+	else
+		put_any(sampled, event);
 }
 
 static void finish(StStage *stage)

@@ -96,7 +96,7 @@ static void put_sample(StProfile *profile, const StEvent *sample)
 	st_tree_count(tree, at, count);
 }
 
-static void take_steps(StProfile *profile)
+G_GNUC_NO_INLINE static void take_steps(StProfile *profile)
 {
 	for (size_t i = 0; i < profile->n_steps; i++) {
 		const StProfileStep *step = &profile->steps[i];
@@ -170,7 +170,19 @@ static inline int64_t weigh_call(StWeight weight, const StEvent *leave)
 	return weight == ST_WEIGHT_TIME ? MAX(leave->self_ns, 0) : weight == ST_WEIGHT_CALLS;
 }
 
-void st_profile_put(StProfile *profile, const StEvent *event)
+static inline void add_entry(StProfile *profile, Track *track, const StEvent *event)
+{
+	__builtin_prefetch(event->function);
+	add_step(profile, (StProfileStep){track, event->function});
+}
+
+static inline void add_exit(StProfile *profile, Track *track, const StEvent *event)
+{
+	add_step(profile, (StProfileStep){track, NULL, weigh_call(profile->weight, event),
+					  !st_event_is_timed(event)});
+}
+
+G_GNUC_NO_INLINE static void put_any(StProfile *profile, const StEvent *event)
 {
 	if (profile->weight == ST_WEIGHT_SAMPLES || profile->weight == ST_WEIGHT_SAMPLED_TIME) {
 		if (event->kind == ST_EVENT_SAMPLE)
@@ -191,12 +203,10 @@ void st_profile_put(StProfile *profile, const StEvent *event)
 		weigh_state(profile, track, event);
 	switch (event->kind) {
 	case ST_EVENT_ENTER:
-		__builtin_prefetch(event->function);
-		add_step(profile, (StProfileStep){track, event->function});
+		add_entry(profile, track, event);
 		break;
 	case ST_EVENT_LEAVE:
-		add_step(profile, (StProfileStep){track, NULL, weigh_call(profile->weight, event),
-						  !st_event_is_timed(event)});
+		add_exit(profile, track, event);
 		break;
 	case ST_EVENT_ENCLOSE:
 		take_steps(profile);
@@ -212,6 +222,20 @@ void st_profile_put(StProfile *profile, const StEvent *event)
 	case ST_EVENT_STATE:
 		break;
 	}
+}
+
+/* Nearly every event is an entry or an exit on a known track. Those skip the other cases. */
+void st_profile_put(StProfile *profile, const StEvent *event)
+{
+	Track *track = st_slots_peek(&profile->tracks, event->track->index);
+	bool is_usual = track && track->tree.nodes &&
+			(profile->weight == ST_WEIGHT_TIME || profile->weight == ST_WEIGHT_CALLS);
+	if (is_usual && event->kind == ST_EVENT_ENTER)
+		add_entry(profile, track, event);
+	else if (is_usual && event->kind == ST_EVENT_LEAVE)
+		add_exit(profile, track, event);
+	else
+		put_any(profile, event);
 }
 
 void st_profile_finish(StProfile *profile)

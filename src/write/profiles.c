@@ -28,7 +28,7 @@ void st_profiles_clear(StProfiles *profiles)
 	st_sample_kinds_clear(&profiles->kinds);
 }
 
-void st_profiles_put_sample(StProfiles *profiles, const StEvent *sample)
+G_GNUC_NO_INLINE void st_profiles_put_sample(StProfiles *profiles, const StEvent *sample)
 {
 	profiles->n_samples += sample->count;
 	profiles->n_without_period += sample->period_ns ? 0 : sample->count;
