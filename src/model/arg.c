@@ -138,7 +138,7 @@ StArg st_arg_from_word(const char *name, const char *text, StArgWord word)
 	return (StArg){name, ST_ARG_LITERAL, .text = text};
 }
 
-size_t st_args_bytes(const StArg *args, size_t count)
+G_GNUC_NO_INLINE size_t st_args_bytes(const StArg *args, size_t count)
 {
 	size_t size = count * sizeof(StArg);
 	for (size_t i = 0; i < count; i++) {

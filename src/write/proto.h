@@ -54,8 +54,9 @@ static inline char *st_proto_close(char *start, char *end)
 	if (G_UNLIKELY(size > 0x7f)) {
 		size_t more = (g_bit_storage(size) - 1) / 7;
 		memmove(start + more, start, size);
-		end += more;
+		st_proto_varint(start - 1, size);
+		return end + more;
 	}
-	st_proto_varint(start - 1, size);
+	start[-1] = (char)size;
 	return end;
 }

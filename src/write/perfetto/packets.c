@@ -76,7 +76,7 @@ static char *put_clock(char *at, unsigned id)
 	return st_proto_close(clock, at);
 }
 
-static void start_sequence(StPackets *packets, unsigned sequence)
+G_GNUC_NO_INLINE static void start_sequence(StPackets *packets, unsigned sequence)
 {
 	packets->sequences[sequence].is_started = true;
 
@@ -257,7 +257,7 @@ static const char *arg_name(const StEvent *event, uint32_t i)
 	return name;
 }
 
-static char *put_args(char *at, const StEvent *event)
+G_GNUC_NO_INLINE static char *put_args(char *at, const StEvent *event)
 {
 	for (uint32_t i = 0; i < event->n_args; i++) {
 		char *annotation = st_proto_open(at, EVENT_ANNOTATION);
@@ -269,13 +269,14 @@ static char *put_args(char *at, const StEvent *event)
 
 static inline size_t args_bytes(const StEvent *event)
 {
-	return G_LIKELY(!event->n_args)
-		       ? 0
-		       : st_event_borrowed_bytes(event) +
-				 event->n_args * (4 * ST_PROTO_FIELD_BYTES + ST_ARG_TEXT_BYTES);
+	if (G_LIKELY(!event->n_args))
+		return 0;
+	return st_args_bytes(event->args, event->n_args) +
+	       event->n_args * (4 * ST_PROTO_FIELD_BYTES + ST_ARG_TEXT_BYTES);
 }
 
-static void put_enter(StPackets *packets, uint64_t uuid, const StEvent *event)
+__attribute__((flatten, noinline)) static void put_enter(StPackets *packets, uint64_t uuid,
+							 const StEvent *event)
 {
 	unsigned sequence = find_sequence(packets, uuid);
 	Interned *interned = st_slots_get(&packets->functions, event->function->index);
@@ -297,7 +298,8 @@ static void put_enter(StPackets *packets, uint64_t uuid, const StEvent *event)
 	close_packet(packets, open, event->n_args ? put_args(at, event) : at);
 }
 
-static void put_leave(StPackets *packets, uint64_t uuid, const StEvent *event)
+__attribute__((flatten, noinline)) static void put_leave(StPackets *packets, uint64_t uuid,
+							 const StEvent *event)
 {
 	Open open;
 	char *at =
@@ -307,7 +309,7 @@ static void put_leave(StPackets *packets, uint64_t uuid, const StEvent *event)
 	close_packet(packets, open, event->n_args ? put_args(at, event) : at);
 }
 
-static void put_mark(StPackets *packets, uint64_t uuid, const StEvent *event)
+G_GNUC_NO_INLINE static void put_mark(StPackets *packets, uint64_t uuid, const StEvent *event)
 {
 	size_t text_bytes = strlen(event->name) + (event->line ? strlen(event->file) : 0);
 	Open open;
@@ -322,7 +324,7 @@ static void put_mark(StPackets *packets, uint64_t uuid, const StEvent *event)
 	close_packet(packets, open, put_args(at, event));
 }
 
-static void put_gap(StPackets *packets, uint64_t uuid, const StEvent *event)
+G_GNUC_NO_INLINE static void put_gap(StPackets *packets, uint64_t uuid, const StEvent *event)
 {
 	StEvent details = {.args = &(StArg){"lost", ST_ARG_UNSIGNED, .bits = event->count},
 			   .n_args = event->count > 0};
@@ -336,7 +338,7 @@ static void put_gap(StPackets *packets, uint64_t uuid, const StEvent *event)
 	put_leave(packets, uuid, &(StEvent){.time_ns = event->time_ns});
 }
 
-static void put_state(StPackets *packets, uint64_t uuid, const StEvent *event)
+G_GNUC_NO_INLINE static void put_state(StPackets *packets, uint64_t uuid, const StEvent *event)
 {
 	StArg args[ST_STATE_ARGS];
 	StEvent details = {.args = args, .n_args = st_event_list_state_args(event, args)};

@@ -122,7 +122,7 @@ static uint64_t add_lane(StPftrace *trace, const Track *track, const char *purpo
 	return trace->next_uuid++;
 }
 
-static uint64_t deep_lane(StPftrace *trace, Track *track, uint32_t depth)
+G_GNUC_NO_INLINE static uint64_t deep_lane(StPftrace *trace, Track *track, uint32_t depth)
 {
 	trace->is_split = true;
 	if (!track->deep_uuids)
@@ -153,14 +153,14 @@ static void make_room_for_caller(StPftrace *trace, Track *track)
 	track->root_levels++;
 }
 
-static void put_enclose(StPftrace *trace, Track *track, const StEvent *event)
+G_GNUC_NO_INLINE static void put_enclose(StPftrace *trace, Track *track, const StEvent *event)
 {
 	make_room_for_caller(trace, track);
 	st_first_events_hold(&track->first_events, track->root_uuid, event);
 }
 
 /* A late caller can start inside a gap, so the two cannot share a lane. */
-static void put_gap(StPftrace *trace, Track *track, const StEvent *event)
+G_GNUC_NO_INLINE static void put_gap(StPftrace *trace, Track *track, const StEvent *event)
 {
 	st_first_events_release(&track->first_events);
 	if (!track->gaps_uuid)
@@ -185,7 +185,7 @@ static void put_nested(StPftrace *trace, Track *track, const StEvent *event)
 		st_first_events_hold(&track->first_events, uuid, event);
 }
 
-static void put_console_line(StPftrace *trace, const StEvent *event)
+G_GNUC_NO_INLINE static void put_console_line(StPftrace *trace, const StEvent *event)
 {
 	if (!trace->console_uuid) {
 		trace->first_ns = MIN(trace->first_ns, event->time_ns);
@@ -214,7 +214,7 @@ static uint64_t state_lane(StPftrace *trace, const StTrack *shown, int64_t time_
 	return track->states_uuid;
 }
 
-static void put_state(StPftrace *trace, const StEvent *event)
+G_GNUC_NO_INLINE static void put_state(StPftrace *trace, const StEvent *event)
 {
 	if (event->past_state == ST_STATE_UNKNOWN)
 		return;
@@ -227,7 +227,7 @@ static void put_state(StPftrace *trace, const StEvent *event)
 	st_packets_put_arrow_end(trace->packets, uuid, event->time_ns, event->count, true);
 }
 
-static void start(StPftrace *trace, Track *track, const StEvent *event)
+G_GNUC_NO_INLINE static void start(StPftrace *trace, Track *track, const StEvent *event)
 {
 	if (!track->uuid)
 		add_track(trace, track, event->track, event->time_ns);
