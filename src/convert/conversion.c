@@ -8,9 +8,9 @@
 
 const StParamSpec st_conversion_params[] = {
 	{"jobs", ST_PARAM_COUNT,
-	 .help = "Threads to use, with the same output for any number: 1 starts none, 2 gives the "
-		 "writing one, and with more the command gives each input one. The default is "
-		 "the number of processors, but no thread for a writer that only adds up."},
+	 .help = "Threads to use, with the same output for any number; 1 starts none. Writing can "
+		 "use one, and the command's reading one for each input. The default is the number "
+		 "of processors, or less where a thread would save little."},
 	{0},
 };
 
@@ -42,18 +42,30 @@ static void wait_for_writer(void *data)
 		st_writer_thread_wait(conversion->thread);
 }
 
+static bool wants_writer_thread(const StConversion *conversion, unsigned jobs_left)
+{
+	switch (conversion->class->load) {
+	case ST_LOAD_HEAVY:
+		return true;
+	case ST_LOAD_MEDIUM:
+		return jobs_left > 0;
+	case ST_LOAD_LIGHT:
+		return jobs_left > 0 && st_params_given(conversion->params, "jobs");
+	}
+	g_assert_not_reached();
+}
+
 /* Returns what takes the writer's events. */
-static StConsumer *start_jobs(StConversion *conversion)
+static StConsumer *start_jobs(StConversion *conversion, bool reads_itself)
 {
 	uint64_t jobs = st_params_given(conversion->params, "jobs")
 				? (uint64_t)st_params_int(conversion->params, "jobs")
 				: g_get_num_processors();
-	conversion->spare_jobs = CLAMP(jobs, 2, 64) - 2;
-	bool is_worth_it =
-		!conversion->class->is_light || st_params_given(conversion->params, "jobs");
-	if (jobs > 1 && is_worth_it)
+	unsigned spare = MIN(jobs, 64) - 1;
+	if (spare && wants_writer_thread(conversion, spare - reads_itself))
 		conversion->thread =
 			st_writer_thread_new(conversion->writer, conversion->context.output);
+	conversion->spare_jobs = spare - (conversion->thread != NULL);
 	return conversion->thread ? st_writer_thread_borrow_consumer(conversion->thread)
 				  : &conversion->writer->consumer;
 }
@@ -78,7 +90,7 @@ StConversion *st_conversion_new(const StWriterClass *class, StParams *params, St
 	if (class->has_backtraces)
 		needs.backtraces = st_params_strings(params, "backtrace");
 	conversion->pipeline = st_pipeline_new(params, needs, conversion->notes, &conversion->run,
-					       start_jobs(conversion), error);
+					       start_jobs(conversion, !read_ctf), error);
 	if (!conversion->pipeline)
 		return NULL;
 	st_engine_guard_names(st_pipeline_borrow_engine(conversion->pipeline), wait_for_writer,

@@ -28,7 +28,10 @@ typedef struct {
 	bool has_checked_inputs, is_closed;
 } StConversion;
 
-/* Takes `params`, which has the tables of st_formats_sink_tables(). `read_ctf` may be NULL. */
+/*
+ * Takes `params`, which has the tables of st_formats_sink_tables(). `read_ctf` is NULL outside a
+ * graph, where the holder runs the readers itself and can give them threads.
+ */
 StConversion *st_conversion_new(const StWriterClass *class, StParams *params, StReadCtf *read_ctf,
 				GError **error);
 void st_conversion_free(StConversion *conversion);

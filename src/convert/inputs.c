@@ -140,13 +140,19 @@ static void add_feeds(Input *input)
 	}
 }
 
+/*
+ * The reader works in a batch of this thread's own, which is then copied in one piece. Storing each
+ * record where the other processor has just read would wait for that processor every time.
+ */
 static void fill_batches(StRelay *relay, void *data)
 {
 	Input *input = data;
+	g_auto(StBatch) own;
+	st_batch_init(&own);
 	for (int place; !input->reading->has_ended && (place = st_relay_to_fill(relay)) >= 0;
 	     st_relay_pass(relay)) {
-		st_batch_empty(&input->batches[place]);
-		st_reading_fill(input->reading, &input->batches[place], false);
+		st_reading_fill(input->reading, &own, false);
+		st_batch_move(&input->batches[place], &own);
 	}
 	st_relay_close(relay);
 }

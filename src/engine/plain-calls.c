@@ -104,6 +104,8 @@ st_plain_calls_put(StFeed *const *feeds, const StCompactRecord *record, const St
 	uint64_t round = ++feeds[record->feed]->engine->plain_round;
 	StEvent event = {0};
 	for (; record < end; record++) {
+		/* Another thread's processor may have filled the batch. */
+		__builtin_prefetch(record + 16);
 		if (record->is_whole || record->kind == ST_RECORD_BRANCH || record->how != ST_SEEN)
 			break;
 		StFeed *feed = feeds[record->feed];

@@ -130,6 +130,19 @@ void st_batch_empty(StBatch *batch)
 	st_arena_empty(&batch->arena);
 }
 
+void st_batch_move(StBatch *batch, StBatch *from)
+{
+	batch->count = 0;
+	if (from->count)
+		memcpy(st_batch_reserve(batch, from->count), from->records,
+		       from->count * sizeof(StCompactRecord));
+	batch->count = from->count;
+	StArena used = batch->arena;
+	batch->arena = from->arena;
+	from->arena = used;
+	st_batch_empty(from);
+}
+
 void st_batch_grow(StBatch *batch)
 {
 	batch->capacity = MAX(64, 2 * batch->capacity);

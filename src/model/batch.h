@@ -49,6 +49,8 @@ void st_batch_clear(StBatch *batch);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StBatch, st_batch_clear)
 /* Drops the records, and keeps their memory for the next. */
 void st_batch_empty(StBatch *batch);
+/* Replaces the records of `batch` with those of `from`, which is then empty. */
+void st_batch_move(StBatch *batch, StBatch *from);
 void st_batch_grow(StBatch *batch);
 
 /* For a reader in a hurry: room at the batch's end. The caller fills it, and adds to `count`. */

@@ -420,6 +420,7 @@ const StWriterClass st_chrome_writer = {
 	.help = "Writes a timeline for Perfetto, chrome://tracing or speedscope, with process and "
 		"thread names, exact nanoseconds and source locations.",
 	.is_timeline = true,
+	.load = ST_LOAD_MEDIUM,
 	.open = chrome_open,
 	.finish = chrome_finish,
 	.free = chrome_free,

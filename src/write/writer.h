@@ -38,6 +38,14 @@ typedef enum {
 	ST_TERMINAL_TAKEN_OVER, /* At the end too, until the user quits. */
 } StTerminalUse;
 
+/* How much a writer does with a call. Copying events to a thread for it has a cost too. */
+typedef enum {
+	ST_LOAD_HEAVY,	/* More than a reader does, so it is the first to get a thread. */
+	ST_LOAD_MEDIUM, /* Reading gets the first thread, and it gets the next. */
+	ST_LOAD_LIGHT,	/* It gets one only if the user gives `jobs`, and reading has no use for it.
+			 */
+} StWriterLoad;
+
 typedef struct {
 	const char *name;
 	const char *description; /* One line. */
@@ -49,8 +57,7 @@ typedef struct {
 	StTerminalUse terminal;
 	/* It is given no samples: consecutive ones are merged into calls marked ST_SAMPLED. */
 	bool is_timeline;
-	bool is_light; /* It does so little with a call that a thread would cost more than it saves.
-			*/
+	StWriterLoad load;
 	bool has_backtraces; /* At what its parameter `backtrace` matches. */
 
 	StWriter *(*open)(const StWriterContext *context, GError **error);

@@ -165,7 +165,7 @@ const StWriterClass st_flamegraph_writer = {
 		"with zoom, search and tooltips, and with `source-url` each frame links to its "
 		"code. With `baseline` it shows what changed.",
 	.params = params,
-	.is_light = true,
+	.load = ST_LOAD_LIGHT,
 	.open = flamegraph_open,
 	.finish = finish,
 	.free = flamegraph_free,

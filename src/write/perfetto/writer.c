@@ -9,7 +9,7 @@ typedef struct {
 	StPftrace *trace; /* NULL until the first event settles the clock. */
 } Perfetto;
 
-static void start(Perfetto *perfetto, int64_t shift_ns)
+G_GNUC_NO_INLINE static void start(Perfetto *perfetto, int64_t shift_ns)
 {
 	perfetto->trace =
 		st_pftrace_new(perfetto->context.output, perfetto->context.run->time_unit, shift_ns,
@@ -61,6 +61,7 @@ const StWriterClass st_perfetto_writer = {
 		"for more, use sink.stacktrace.viewer.",
 	.default_path = "trace.pftrace",
 	.is_timeline = true,
+	.load = ST_LOAD_MEDIUM,
 	.open = perfetto_open,
 	.finish = finish,
 	.free = perfetto_free,

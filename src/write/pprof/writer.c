@@ -239,7 +239,7 @@ const StWriterClass st_pprof_writer = {
 		"so the traced binaries are not needed.",
 	.params = params,
 	.default_path = "profile.pb.gz",
-	.is_light = true,
+	.load = ST_LOAD_LIGHT,
 	.open = pprof_open,
 	.finish = finish,
 	.free = pprof_free,

@@ -165,7 +165,7 @@ const StWriterClass st_report_writer = {
 		"changed, and with `budgets` it is a gate for CI: the report is written, and the "
 		"run fails.",
 	.params = params,
-	.is_light = true,
+	.load = ST_LOAD_LIGHT,
 	.terminal = ST_TERMINAL_AT_THE_END,
 	.open = report_open,
 	.finish = finish,

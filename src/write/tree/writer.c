@@ -177,7 +177,7 @@ const StWriterClass st_tree_writer = {
 		"its samples. The tree goes from callers down or from callees up, starts at any "
 		"function, and sums up its small branches.",
 	.params = params,
-	.is_light = true,
+	.load = ST_LOAD_LIGHT,
 	.terminal = ST_TERMINAL_AT_THE_END,
 	.open = tree_open,
 	.finish = finish,
