@@ -5,11 +5,14 @@
 /* Above every Linux pid. */
 #define FIRST_SPARE_ID 5000000
 
-/* Threads come in the order of their ids, so neighbouring ids hash to neighbouring memory. */
+/*
+ * Threads come in the order of their ids, so neighbouring ids hash to neighbouring memory. GLib
+ * takes a hash modulo a prime such as 8191, so no factor may be one of those.
+ */
 static guint key_hash(const void *pointer)
 {
 	const StKey *key = pointer;
-	uint64_t sum = (uint64_t)key->pid * 8191 + (uint64_t)key->tid +
+	uint64_t sum = (uint64_t)key->pid * 8192 + (uint64_t)key->tid +
 		       (uint64_t)key->cpu * 1000003 + key->stack_id / 16 + key->pid_namespace;
 	return sum ^ sum >> 32;
 }
