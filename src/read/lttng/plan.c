@@ -48,11 +48,11 @@ static bool compile_number(StLttngField *field, const StTsdlNode *type, GError *
 	const char *order = st_tsdl_text(type, "byte_order", "native");
 	if (!g_str_equal(order, "native"))
 		field->big_endian = !g_str_equal(order, "le");
-	if (field->big_endian == (G_BYTE_ORDER == G_BIG_ENDIAN))
-		field->shape = field->kind == ST_LTTNG_SIGNED && bits == 32 ? ST_LTTNG_INT32
-			       : field->kind == ST_LTTNG_UNSIGNED && bits == 64
-				       ? ST_LTTNG_UINT64
-				       : ST_LTTNG_ANY_SHAPE;
+	bool is_native = field->big_endian == (G_BYTE_ORDER == G_BIG_ENDIAN);
+	if (is_native && field->kind == ST_LTTNG_SIGNED && bits == 32)
+		field->shape = ST_LTTNG_INT32;
+	else if (is_native && field->kind == ST_LTTNG_UNSIGNED && bits == 64)
+		field->shape = ST_LTTNG_UINT64;
 	return set_align(field, st_tsdl_number(type, "align", 8), error) &&
 	       st_tsdl_check_names(
 		       type, "size align signed encoding base byte_order map exp_dig mant_dig",

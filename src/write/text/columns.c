@@ -86,10 +86,11 @@ static char *put_times(StColumns *columns, StTrackColumn *track, char *at, const
 {
 	if (columns->timestamps) {
 		char digits[ST_PUT_MAX_BYTES];
-		char *end = !time_ns ? digits
-			    : columns->run->time_unit == ST_TIME_NS
-				    ? st_put_fixed(digits, *time_ns, 9)
-				    : st_put_i64(digits, *time_ns);
+		char *end = digits;
+		if (time_ns && columns->run->time_unit == ST_TIME_NS)
+			end = st_put_fixed(digits, *time_ns, 9);
+		else if (time_ns)
+			end = st_put_i64(digits, *time_ns);
 		memset(at, ' ', 20);
 		at = st_put_bytes(at + MAX(20 - (end - digits), 0), digits, end - digits);
 		*at++ = ' ';
