@@ -254,6 +254,8 @@ static void end_thread(StThread *thread, int64_t time_ns)
 		st_stack_advance(thread, time_ns);
 	st_stack_unwind(thread, 0, ST_UNWOUND);
 	thread->is_rooted = thread->has_events;
+	if (thread->feed)
+		thread->feed->ended_thread_ns = MAX(thread->feed->ended_thread_ns, thread->fed_ns);
 	thread->feed = NULL;
 	thread->coroutine = 0;
 }
@@ -272,9 +274,11 @@ static void put_thread_news(StFeed *feed, const StRecord *record)
 		st_world_name_thread(thread, record->name);
 	} else if (thread) {
 		st_loss_release_thread(thread);
-		/* The exits of the calls that are still open may have been lost. */
-		if (thread->depth && feed->info.is_ring_buffer && !feed->info.is_companion)
+		/* Its last calls, or their exits, may have been lost. */
+		if (feed->info.is_ring_buffer && !feed->info.is_companion) {
+			st_feed_see_thread(feed, thread);
 			st_loss_check(thread, feed, feed->last_ns);
+		}
 		st_waits_forget(thread, feed->last_ns);
 		end_thread(thread, record->time_ns);
 	}

@@ -29,6 +29,7 @@ struct StFeed {
 	uint64_t records;
 	StThread *last_thread;
 	StCalmThread calm;
+	int64_t ended_thread_ns; /* The latest record of its threads that have ended. */
 
 	GPtrArray *siblings; /* The feeds of its buffer, itself included. */
 	uint64_t epoch;	     /* Rises whenever its losses change. */

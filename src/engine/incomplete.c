@@ -28,7 +28,8 @@ static bool ends_early(const StFeed *feed)
 		if (other->last_thread && other->last_thread->feed == other &&
 		    other->last_thread->fed_ns > end_ns)
 			return true;
-		if (other->packet_end_ns > end_ns + LONGEST_STOP_NS)
+		if (other->ended_thread_ns > end_ns ||
+		    other->packet_end_ns > end_ns + LONGEST_STOP_NS)
 			return true;
 	}
 	return false;

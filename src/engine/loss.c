@@ -19,7 +19,7 @@ static const char stopped[] = "tracing was stopped";
 void st_loss_init(StFeed *feed)
 {
 	feed->cpu = ST_ID_NONE;
-	feed->last_ns = feed->packet_end_ns = -ST_TIME_LIMIT_NS;
+	feed->last_ns = feed->packet_end_ns = feed->ended_thread_ns = -ST_TIME_LIMIT_NS;
 	if (feed->info.is_ring_buffer)
 		feed->unrecorded = (StLossWindow){-ST_TIME_LIMIT_NS, ST_TIME_LIMIT_NS, overwritten};
 

@@ -27,9 +27,10 @@ static void tell(StFeed *feed, StBufferNews news, int64_t time_ns, int cpu, uint
 
 /*
  * Words are 100 us apart, unless they start with "=". Then: a CPU, and "[" or "]" for a packet,
- * "!N" for a loss, "." for the end, or a thread with ">f" or "<f".
+ * "!N" for a loss, "." for the end, or a thread with ">f", "<f" or "$" for its own end.
+ * Returns whether CPU 0's stream was found to end early.
  */
-static void check(const char *script, const char *first, const char *second)
+static bool check(const char *script, const char *first, const char *second)
 {
 	Log log = {{log_event}, {g_string_new(NULL), g_string_new(NULL), g_string_new(NULL)}};
 	g_autoptr(StParams) params =
@@ -39,8 +40,9 @@ static void check(const char *script, const char *first, const char *second)
 		st_pipeline_new(params, (StPipelineNeeds){0}, NULL, &run, &log.consumer, NULL);
 	StFeed *feeds[2];
 	for (int cpu = 0; cpu < 2; cpu++) {
-		feeds[cpu] = st_engine_add_feed(st_pipeline_borrow_engine(pipeline),
-						&(StFeedInfo){"", .is_ring_buffer = true}, NULL);
+		feeds[cpu] = st_engine_add_feed(
+			st_pipeline_borrow_engine(pipeline),
+			&(StFeedInfo){"", .is_ring_buffer = true, .is_always_open = true}, NULL);
 		tell(feeds[cpu], ST_BUFFER_PACKET_BEGIN, 0, cpu, 0);
 	}
 
@@ -59,6 +61,10 @@ static void check(const char *script, const char *first, const char *second)
 		else if (word[1] == '!')
 			tell(feeds[cpu], ST_BUFFER_PACKET_LOST_EVENTS, now_ns, cpu,
 			     g_ascii_strtoll(word + 2, NULL, 10));
+		else if (word[2] == '$')
+			st_engine_put(feeds[cpu],
+				      &(StRecord){ST_RECORD(ST_RECORD_THREAD_EXIT, now_ns, 1,
+							    word[1] - '0', cpu)});
 		else
 			st_engine_put(feeds[cpu],
 				      &(StRecord){ST_RECORD(word[2] == '>' ? ST_RECORD_ENTRY
@@ -71,6 +77,7 @@ static void check(const char *script, const char *first, const char *second)
 	g_assert_cmpstr(g_strchomp(log.threads[2]->str), ==, second);
 	for (int i = 0; i < 3; i++)
 		g_string_free(log.threads[i], TRUE);
+	return run.incomplete && g_str_has_prefix(run.incomplete[0], "the stream of CPU 0");
 }
 
 static void test_gap_is_at_the_end_of_the_packet_that_counts_it(void)
@@ -140,12 +147,26 @@ static void test_stream_that_ends_early_cuts_the_threads_that_leave_it(void)
 	check("01>a 12>x 0] 0. 11<a 12<x", "a( cut) gap:0 ?a( )", "x( )");
 }
 
+static void test_thread_that_ends_after_a_loss_may_have_returned(void)
+{
+	check("01>a 0] =0!5 =0[ 0] =0[ =01$ 12>x 12$", "a( cut) gap:5", "x( cut)");
+	check("01>a 01<a 0] =0!5 =0[ 0] =0[ =01$", "a( ) gap:5", "");
+}
+
+static void test_thread_that_has_ended_still_shows_that_a_stream_ends_early(void)
+{
+	g_assert_true(check("0] 0. 12>x 12<x 12$ 1] 1.", "", "x( )"));
+	g_assert_false(check("12>x 12<x 12$ 0] 0. 1] 1.", "", "x( )"));
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 #define ADD(name) g_test_add_func("/loss/" #name, test_##name)
 	ADD(gap_is_at_the_end_of_the_packet_that_counts_it);
 	ADD(gap_follows_a_packet_that_was_exactly_full);
+	ADD(thread_that_ends_after_a_loss_may_have_returned);
+	ADD(thread_that_has_ended_still_shows_that_a_stream_ends_early);
 	ADD(thread_on_another_cpu_is_left_alone);
 	ADD(thread_may_resume_on_another_cpu);
 	ADD(thread_that_arrives_on_the_full_cpu_is_cut);
