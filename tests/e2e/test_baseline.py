@@ -216,6 +216,11 @@ def test_a_comparison_can_be_searched_and_zoomed_in_a_browser(before, after, tmp
     assert page.text("#matched") == "Matched 100.00% of this zoom, 15.00% of this run"
     page.click("#reset")
     assert page.box("[data-span='0 1000 200'] rect")["width"] == pytest.approx(1254 / 6, abs=2)
+    page.resize(375, 667)
+    page.wait("innerWidth == 375 && document.getElementById('bar').offsetHeight == "
+              "document.querySelector('foreignObject').height.baseVal.value")
+    assert page.shows("#wrapped-basis") and page.text("#wrapped-basis") == page.text("#basis")
+    assert page.box("#legend rect:last-of-type")["right"] <= 375
 
 
 def test_the_heaviest_gone_functions_are_named_first_and_briefly(tmp_path):

@@ -55,6 +55,7 @@
   const headerHeight = header.querySelector("rect").height.baseVal.value;
   const island = add(header, "foreignObject", { y: headerHeight, width: "100%", height: 0 }, "", SVG);
   const bar = add(island, "div", { id: "bar" });
+  add(bar, "div", { id: "wrapped-basis" }, document.getElementById("basis")?.textContent);
   const controls = add(bar, "div", { id: "controls" });
   const box = add(controls, "input",
     { id: "search", type: "search", placeholder: "Search", "aria-label": "Search" });

@@ -261,7 +261,8 @@ void st_svg_write_frame(const StSvg *svg, const StOutlineFrame *frame, const StC
 	st_output_puts(output, is_link ? "</a></svg>\n" : "</svg>\n");
 }
 
-enum { SWATCH_PX = 50 };
+/* The legend shrinks in a window that is narrower than it. */
+enum { SWATCH_PX = 50, LEGEND_PX = (G_N_ELEMENTS(shades) + 2) * SWATCH_PX };
 
 static void write_swatch(const StSvg *svg, size_t place, const char *colour, const char *caption)
 {
@@ -279,15 +280,15 @@ void st_svg_write_legend(const StSvg *svg, unsigned y)
 		"<pattern id=\"gone\" width=\"8\" height=\"8\" patternUnits=\"userSpaceOnUse\" "
 		"patternTransform=\"rotate(45)\"><rect width=\"8\" height=\"8\" "
 		"fill=\"#b5cdf7\"/><rect width=\"3\" height=\"8\" fill=\"#86b0f2\"/></pattern>\n"
-		"<svg id=\"legend\" x=\"1%%\" y=\"%u\">\n",
-		y);
+		"<svg id=\"legend\" x=\"1%%\" y=\"%u\" width=\"98%%\" height=\"%d\" "
+		"viewBox=\"0 0 %d %d\" preserveAspectRatio=\"xMinYMid\">\n",
+		y, ST_SVG_ROW_PX, LEGEND_PX, ST_SVG_ROW_PX);
 	size_t place = 0;
 	write_swatch(svg, place++, GONE_COLOUR, "gone");
 	for (size_t i = 0; i < G_N_ELEMENTS(shades); i++)
 		write_swatch(svg, place++, shades[i].colour, shades[i].caption);
 	write_swatch(svg, place++, NEW_COLOUR, "new");
-	st_output_printf(svg->output, "<text id=\"basis\" x=\"%zu\" y=\"13\">",
-			 place * SWATCH_PX + 10);
+	st_output_printf(svg->output, "<text id=\"basis\" x=\"%d\" y=\"13\">", LEGEND_PX + 10);
 	st_svg_write_text(svg, svg->style->basis);
 	st_output_puts(svg->output, "</text></svg>\n");
 }
