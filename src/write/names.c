@@ -93,6 +93,12 @@ void st_namer_introduce(StNamer *names, const StFunction *function)
 		find_entry(names, function);
 }
 
+void st_namer_introduce_all(StNamer *names, const GPtrArray *functions)
+{
+	for (size_t i = 0; i < functions->len; i++)
+		st_namer_introduce(names, functions->pdata[i]);
+}
+
 static const char *signature_of(Entry *entry)
 {
 	if (!entry->signature) {

@@ -38,6 +38,8 @@ struct StWriterContext;
 StNamer *st_writer_names(const struct StWriterContext *context, StAudience audience);
 
 void st_namer_introduce(StNamer *names, const StFunction *function);
+/* `functions` may have holes. */
+void st_namer_introduce_all(StNamer *names, const GPtrArray *functions);
 /* Functions get the same text exactly if their full names are the same. It is looked up by name. */
 const char *st_function_name(const StFunction *function, StNamer *names);
 

@@ -12,6 +12,7 @@ import synthetic
 from harness import (BUILD, build, calls, callstack, need, need_headers, perfetto, run, sink,
                      strict_json)
 from outputs import bodies, entries, on_terminal, uftrace
+from timelines import Site
 
 # A timeline names a function before it has met the next.
 SHORT = ["main", "main::{lambda#1}", "geo::f", "geo::f [double]", 'geo::operator"" _kg',
@@ -130,6 +131,7 @@ def test_a_hint_tells_twins_apart_in_every_view(order, tmp_path):
     sink("pprof", trace, names="short", path=tmp_path / "profile")
     strings = gzip.decompress((tmp_path / "profile").read_bytes())
     assert [name for name in hinted if bytes([len(name)]) + name.encode() not in strings] == []
+    assert sorted(one.name for one in Site(tmp_path / "site", trace).imported(0).calls) == hinted
     assert len({call.name for call in calls(trace, names="short")}) == len(TWINS)
 
 

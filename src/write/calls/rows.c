@@ -244,8 +244,7 @@ static void prepare_functions(Rows *rows, const StWriterContext *context,
 			      const GPtrArray *functions)
 {
 	StNamer *names = st_writer_names(context, ST_FOR_PROGRAM);
-	for (size_t i = 0; i < functions->len; i++)
-		st_namer_introduce(names, functions->pdata[i]);
+	st_namer_introduce_all(names, functions);
 	rows->names = g_new(Piece, functions->len + 1);
 	if (st_params_bool(context->params, "source-lines"))
 		rows->sources = g_new(Piece, functions->len + 1);

@@ -156,9 +156,9 @@ GPtrArray *st_baseline_list_gone(const StBaseline *baseline, StNamer *names)
 		g_autofree char *text = names ? st_name_shorten(function->name, "") : NULL;
 		function->short_name =
 			text ? g_string_chunk_insert(baseline->strings, text) : function->name;
-		st_namer_introduce(names, function);
 		g_ptr_array_add(gone, function);
 	}
+	st_namer_introduce_all(names, gone);
 	for (size_t i = 0; i < gone->len; i++)
 		gone->pdata[i] = (char *)st_function_name(gone->pdata[i], names);
 	return gone;

@@ -48,6 +48,11 @@ const GPtrArray *st_store_borrow_tracks(const StStore *store)
 	return store->tracks;
 }
 
+const GPtrArray *st_store_borrow_functions(const StStore *store)
+{
+	return store->functions;
+}
+
 bool st_store_check(const StStore *store, GError **error)
 {
 	return st_scratch_check(&store->scratch, error);

@@ -27,5 +27,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StStore, st_store_free)
 bool st_store_put(StStore *store, const StEvent *event, GError **error);
 /* Of StTrack, in the order of their first events. */
 const GPtrArray *st_store_borrow_tracks(const StStore *store);
+/* Of StFunction, with holes: those of plain entries. */
+const GPtrArray *st_store_borrow_functions(const StStore *store);
 /* After an I/O error, cursors and sweeps end early. This returns false then. */
 bool st_store_check(const StStore *store, GError **error);

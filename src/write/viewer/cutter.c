@@ -198,6 +198,11 @@ StSpan st_cutter_span(const StCutter *cutter)
 	return cutter->span;
 }
 
+const GPtrArray *st_cutter_borrow_functions(const StCutter *cutter)
+{
+	return st_store_borrow_functions(cutter->store);
+}
+
 const GPtrArray *st_cutter_borrow_tracks(const StCutter *cutter)
 {
 	return cutter->track_order;

@@ -34,6 +34,8 @@ bool st_cutter_put(StCutter *cutter, const StEvent *event, GError **error);
 StSpan st_cutter_span(const StCutter *cutter);
 /* Of StTrackCounts, in the order of their first events. */
 const GPtrArray *st_cutter_borrow_tracks(const StCutter *cutter);
+/* As st_store_borrow_functions(). */
+const GPtrArray *st_cutter_borrow_functions(const StCutter *cutter);
 
 /* Ends the putting. */
 bool st_cutter_close(StCutter *cutter, GError **error);

@@ -278,6 +278,9 @@ bool st_parts_write(const StWriterContext *context, StCutter *cutter, int64_t sh
 	Parts parts = {{put}, overview, .active = active};
 	st_slots_init(&parts.tracks, sizeof(Track), (GDestroyNotify)track_clear);
 
+	st_namer_introduce_all(st_writer_names(context, ST_FOR_LABEL),
+			       st_cutter_borrow_functions(cutter));
+
 	bool ok = true;
 	st_output_puts(index, "[");
 	for (size_t i = 0; ok && i < st_cutter_count_parts(cutter); i++)
