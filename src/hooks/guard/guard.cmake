@@ -4,7 +4,7 @@
 # always optimised.
 pkg_check_modules(LTTNG_UST REQUIRED IMPORTED_TARGET lttng-ust>=2.13)
 file(GLOB guard_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.c")
-add_library(guard MODULE ${guard_sources} src/hooks/renames.c)
+add_library(guard MODULE ${guard_sources} src/hooks/renames.c src/hooks/thread-ends.c)
 target_include_directories(guard PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_compile_options(guard PRIVATE -O2 -ftls-model=initial-exec -U_FORTIFY_SOURCE)
 target_link_libraries(guard PRIVATE PkgConfig::LTTNG_UST -pthread ${CMAKE_DL_LIBS})

@@ -7,6 +7,7 @@
 #include <semaphore.h>
 
 #include "hooks/real.h"
+#include "hooks/thread-ends.h"
 #include "hooks/waits/waiters.h"
 
 /* An older glibc's dlsym() gives the condition variables of before 2003. */
@@ -36,7 +37,6 @@ ST_REAL(pthread_rwlock_timedwrlock)
 ST_REAL(pthread_rwlock_clockwrlock)
 ST_REAL(pthread_rwlock_unlock)
 ST_REAL(pthread_cond_clockwait)
-ST_REAL(pthread_create)
 ST_REAL(pthread_join)
 ST_REAL(pthread_timedjoin_np)
 ST_REAL(pthread_clockjoin_np)
@@ -280,55 +280,14 @@ ST_EXPORT int pthread_clockjoin_np(pthread_t thread, void **value, clockid_t clo
 {
 	JOIN(thread, real_pthread_clockjoin_np()(thread, value, clock, deadline));
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
-/* A key's destructor runs however its thread ends. */
-static pthread_key_t end_key;
-static atomic_bool has_end_key;
-
-static void release_joiner(void *unused __attribute__((unused)))
+void st_hooks_thread_ends(void)
 {
 	st_waiters_release((uintptr_t)pthread_self(), ST_RELEASE_TO_ALL);
 }
 
-/* What a new thread is to run. It is handed over here, as malloc() is the program's to call. */
-typedef struct {
-	void *(*_Atomic function)(void *); /* NULL while the place is free. */
-	void *argument;
-} Start;
-
-static Start starts[1024];
-
-static void *run_thread(void *data)
-{
-	Start *start = data;
-	void *(*function)(void *) = start->function;
-	void *argument = start->argument;
-	start->function = NULL;
-	pthread_setspecific(end_key, starts);
-	return function(argument);
-}
-
-ST_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-			     void *(*function)(void *), void *argument)
-{
-	for (size_t i = 0; has_end_key && i < sizeof(starts) / sizeof(*starts); i++) {
-		void *(*none)(void *) = NULL;
-		if (!atomic_compare_exchange_strong(&starts[i].function, &none, function))
-			continue;
-		starts[i].argument = argument;
-		int result = real_pthread_create()(thread, attributes, run_thread, &starts[i]);
-		if (result)
-			starts[i].function = NULL;
-		return result;
-	}
-	return real_pthread_create()(thread, attributes, function, argument);
-}
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
-
 __attribute__((constructor)) static void begin(void)
 {
 	st_waiters_connect();
-	has_end_key = !pthread_key_create(&end_key, release_joiner);
-	if (has_end_key)
-		pthread_setspecific(end_key, starts);
 }
