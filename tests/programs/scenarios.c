@@ -115,6 +115,8 @@ QUIET static int is_free(int id)
 static void reuse_tid(void)
 {
 	for (int i = 0; i < 2; i++) {
+		/* The engine believes in a reused id only after a millisecond. */
+		usleep(2000);
 		while (!is_free(100))
 			continue;
 		choose_next_id(100);
