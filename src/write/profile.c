@@ -238,6 +238,12 @@ void st_profile_put(StProfile *profile, const StEvent *event)
 		put_any(profile, event);
 }
 
+uint32_t st_profile_find_free_index(StProfile *profile)
+{
+	take_steps(profile);
+	return (profile->labels->len - ST_FIXED_LABELS + 1) / 2;
+}
+
 void st_profile_finish(StProfile *profile)
 {
 	take_steps(profile);

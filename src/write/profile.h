@@ -46,5 +46,7 @@ typedef struct {
 void st_profile_init(StProfile *profile, StWeight weight, bool per_thread, bool has_counts);
 void st_profile_clear(StProfile *profile);
 void st_profile_put(StProfile *profile, const StEvent *event);
+/* An index above those of all the functions that it has been given. */
+uint32_t st_profile_find_free_index(StProfile *profile);
 /* After the last event: completes `tree`. */
 void st_profile_finish(StProfile *profile);

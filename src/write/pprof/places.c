@@ -1,5 +1,16 @@
 #include "write/pprof/places.h"
 
+#include "base/arena.h"
+
+#define CACHE_BITS 14
+
+struct StPlaces {
+	uint32_t first_index;
+	GHashTable *by_frame;
+	StArena memory;
+	const StPprofPlace *cache[1 << CACHE_BITS]; /* It spares most calls the table. */
+};
+
 static unsigned hash_frame(const void *data)
 {
 	const StFrame *frame = data;
@@ -14,9 +25,10 @@ static int are_equal(const void *left, const void *right)
 	       a->inlined == b->inlined;
 }
 
-StPlaces *st_places_new(void)
+StPlaces *st_places_new(uint32_t first_index)
 {
 	StPlaces *places = g_new0(StPlaces, 1);
+	places->first_index = first_index;
 	places->by_frame = g_hash_table_new(hash_frame, are_equal);
 	return places;
 }
@@ -34,9 +46,7 @@ static const StPprofPlace *find_or_add(StPlaces *places, const StFrame *frame)
 	if (!place) {
 		place = st_arena_take(&places->memory, sizeof(StPprofPlace));
 		*place = (StPprofPlace){*frame->function, *frame};
-		place->stand_in.index = places->first_index + places->count++;
-		/* A function's bare frame then sorts first, whether or not it stands for itself. */
-		place->stand_in.line += frame->line + frame->inlined;
+		place->stand_in.index = places->first_index + g_hash_table_size(places->by_frame);
 		g_hash_table_insert(places->by_frame, &place->frame, place);
 	}
 	return place;
@@ -46,9 +56,15 @@ const StPprofPlace *st_places_intern(StPlaces *places, StFrame frame)
 {
 	if (!frame.line)
 		frame.file = NULL;
-	const StPprofPlace **cached =
-		&places->cache[hash_frame(&frame) >> (32 - ST_PLACES_CACHE_BITS)];
+	const StPprofPlace **cached = &places->cache[hash_frame(&frame) >> (32 - CACHE_BITS)];
 	if (G_UNLIKELY(!*cached || !are_equal(&(*cached)->frame, &frame)))
 		*cached = find_or_add(places, &frame);
 	return *cached;
+}
+
+StFrame st_places_frame_of(const StPlaces *places, const StFunction *function)
+{
+	if (function->index < places->first_index)
+		return (StFrame){function};
+	return ((const StPprofPlace *)function)->frame;
 }

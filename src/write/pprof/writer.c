@@ -21,37 +21,52 @@ static const StParamSpec params[] = {
 typedef struct {
 	StWriter writer;
 	StWriterContext context;
-	StPlaces *places;
+	StPlaces *places; /* NULL until there is a line or a sample. */
 	StProfiles profiles;
 	GArray *frames; /* Of the last sample. */
 } Pprof;
+
+static StPlaces *borrow_places(Pprof *pprof)
+{
+	if (!pprof->places)
+		pprof->places = st_places_new(st_profile_find_free_index(&pprof->profiles.calls));
+	return pprof->places;
+}
+
+static const StFunction *stand_in(Pprof *pprof, StFrame frame)
+{
+	return &st_places_intern(borrow_places(pprof), frame)->stand_in;
+}
 
 G_GNUC_NO_INLINE static void put_sample(Pprof *pprof, const StEvent *sample)
 {
 	StFrame *frames = (StFrame *)g_array_set_size(pprof->frames, sample->n_frames)->data;
 	for (size_t i = 0; i < sample->n_frames; i++)
-		frames[i].function = st_places_stand_in(pprof->places, sample->frames[i]);
+		frames[i].function = stand_in(pprof, sample->frames[i]);
 	StEvent placed = *sample;
 	placed.frames = frames;
 	st_profiles_put(&pprof->profiles, &placed);
 }
 
 /* A sample's frame has a line of its own function. An entry has the line of its caller. */
+G_GNUC_NO_INLINE static void put_entry(Pprof *pprof, const StEvent *entry)
+{
+	StFrame frame = {entry->function, entry->file, entry->line};
+	st_profiles_put(&pprof->profiles,
+			&(StEvent){entry->kind, .track = entry->track,
+				   .function = stand_in(pprof, frame), .time_ns = entry->time_ns});
+}
+
 static void put(StConsumer *consumer, const StEvent *event)
 {
 	Pprof *pprof = (Pprof *)consumer;
 	switch (event->kind) {
 	case ST_EVENT_ENTER:
-	case ST_EVENT_ENCLOSE: {
-		const StFunction *stand_in = st_places_stand_in(
-			pprof->places, (StFrame){event->function, event->file, event->line});
-		if (stand_in == event->function)
+	case ST_EVENT_ENCLOSE:
+		if (!pprof->places && !event->line)
 			break;
-		st_profiles_put(&pprof->profiles,
-				&(StEvent){event->kind, .track = event->track, .function = stand_in,
-					   .time_ns = event->time_ns});
+		put_entry(pprof, event);
 		return;
-	}
 	case ST_EVENT_SAMPLE:
 		put_sample(pprof, event);
 		return;
@@ -67,10 +82,7 @@ static void put(StConsumer *consumer, const StEvent *event)
 static StWriter *pprof_open(const StWriterContext *context, GError **error G_GNUC_UNUSED)
 {
 	Pprof *pprof = g_new(Pprof, 1);
-	*pprof = (Pprof){{{put}},
-			 *context,
-			 st_places_new(),
-			 .frames = g_array_new(FALSE, TRUE, sizeof(StFrame))};
+	*pprof = (Pprof){{{put}}, *context, .frames = g_array_new(FALSE, TRUE, sizeof(StFrame))};
 	st_profiles_init(&pprof->profiles, "time", st_params_bool(context->params, "per-thread"),
 			 true);
 	return &pprof->writer;
@@ -80,7 +92,7 @@ static void pprof_free(StWriter *writer)
 {
 	Pprof *pprof = (Pprof *)writer;
 	st_profiles_clear(&pprof->profiles);
-	st_places_free(pprof->places);
+	g_clear_pointer(&pprof->places, st_places_free);
 	g_array_unref(pprof->frames);
 	g_free(pprof);
 }
@@ -224,7 +236,7 @@ static bool finish(StWriter *writer, GError **error G_GNUC_UNUSED)
 		st_pprof_new(context->output, st_writer_names(context, ST_FOR_PROGRAM));
 	describe_values(pprof, message, has_calls);
 	describe_run(context->run, message);
-	Walk walk = {pprof->places, message, .levels = levels, .locations = locations};
+	Walk walk = {borrow_places(pprof), message, .levels = levels, .locations = locations};
 	put_profile(pprof, &walk, &profiles->calls);
 	walk.first_value = has_calls ? 2 : 0;
 	put_profile(pprof, &walk, &profiles->samples);
