@@ -128,15 +128,23 @@ INLINE void enter(Rows *rows, uint64_t count)
 
 INLINE void put_row(Rows *rows, const StEndedCall *call, const char *args, bool is_json)
 {
-	enter(rows, call->n_entered);
-	const Digits *id = &rows->open[rows->depth--];
+	/* A call that was entered since the last end has no callees, so no other row needs its id.
+	 */
+	bool is_leaf = call->n_entered > 0;
+	if (is_leaf)
+		enter(rows, call->n_entered - 1);
+	else
+		rows->depth--;
+	const Digits *caller = &rows->open[rows->depth];
 	Piece name = rows->names[call->function];
 	Piece source = rows->sources ? rows->sources[call->function] : (Piece){0};
 	char *at = st_output_reserve(rows->output, NUMBERS_BYTES + rows->thread.size + name.size +
 							   6 * call->args_bytes + source.size +
 							   rows->ending.size);
-	at = put_digits(is_json ? ST_PUT_LITERAL(at, "{\"id\":") : at, id);
-	at = put_piece(put_digits(PUT_KEY(at, is_json, "parent"), id - 1), rows->thread);
+	if (is_json)
+		at = ST_PUT_LITERAL(at, "{\"id\":");
+	at = is_leaf ? put_rising(at, &rows->ids, ++rows->n_calls) : put_digits(at, caller + 1);
+	at = put_piece(put_digits(PUT_KEY(at, is_json, "parent"), caller), rows->thread);
 	at = st_put_u64(PUT_KEY(at, is_json, "depth"), rows->depth);
 	at = put_piece(put_piece(at, name), rows->kinds[call->kind]);
 	at = put_rising(PUT_KEY(at, is_json, "start"), &rows->starts,
