@@ -51,12 +51,16 @@ static bool keep_binary(const char *root, StImage *image, GError **error)
 typedef struct {
 	GTree *binaries;      /* From a path to a process that mapped it. */
 	GHashTable *jit_maps; /* A set of paths. */
+	int64_t started;
 } Wanted;
 
 static bool note_map(const StRecord *record, void *data)
 {
 	Wanted *wanted = data;
 	if (record->kind != ST_RECORD_MAP || !record->map.path)
+		return true;
+	/* At time 0 perf lists what that process had before its exec(): this command itself. */
+	if (wanted->started && record->pid == wanted->started && !record->time_ns)
 		return true;
 	const char *path = record->map.path;
 	if (st_image_is_anonymous(path))
@@ -100,13 +104,13 @@ static bool keep_all(const char *root, GTree *binaries, StNotes *notes, GError *
 	return true;
 }
 
-bool st_keep_binaries(const char *trace, StNotes *notes, GError **error)
+bool st_keep_binaries(const char *trace, int64_t started, StNotes *notes, GError **error)
 {
 	g_autoptr(GTree) binaries =
 		g_tree_new_full((GCompareDataFunc)(void (*)(void))strcmp, NULL, g_free, NULL);
 	g_autoptr(GHashTable) jit_maps =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	if (!st_read_back(trace, note_map, &(Wanted){binaries, jit_maps}, error))
+	if (!st_read_back(trace, note_map, &(Wanted){binaries, jit_maps, started}, error))
 		return false;
 
 	g_autofree char *root = g_build_filename(trace, ST_KEPT_BINARIES, NULL);

@@ -4,4 +4,5 @@
 #include "base/error.h"
 #include "base/notes.h"
 
-bool st_keep_binaries(const char *trace, StNotes *notes, GError **error);
+/* `started` is 0, or the pid of a program to which the tracer attached before its exec(). */
+bool st_keep_binaries(const char *trace, int64_t started, StNotes *notes, GError **error);

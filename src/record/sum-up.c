@@ -69,8 +69,9 @@ bool st_sum_up(StActiveRecorder *recorders, size_t n_recorders, GError **error)
 	for (size_t i = 0; i < n_recorders; i++)
 		if (recorders[i].class->advise)
 			recorders[i].class->advise(&recorders[i], &contents, notes);
-	bool ok = !st_params_bool(capture->params, "keep-binaries") ||
-		  st_keep_binaries(path, notes, error);
+	bool ok =
+		!st_params_bool(capture->params, "keep-binaries") ||
+		st_keep_binaries(path, recorders->class->attaches ? capture->pid : 0, notes, error);
 	st_notes_print(notes);
 	return ok;
 }

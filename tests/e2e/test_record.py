@@ -145,6 +145,8 @@ def test_kept_binaries_do_not_look_rebuilt(cli, perf):
     cli("record", "--sample", "--keep-binaries", program, "spin")
     result = cli("report", "trace", "--cpus=0-9999")
     assert "spin" in result.stdout and "newer" not in result.stderr
+    kept = {path.name for path in (cli.directory / "trace/kept-binaries").rglob("*")}
+    assert {"anonymous", "libc.so.6"} <= kept and "bt2-stacktrace" not in kept
 
 
 def test_a_directory_that_cannot_be_read_is_named(cli):
