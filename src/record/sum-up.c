@@ -46,7 +46,7 @@ static void note_counts(const StCapture *capture, const StContents *contents, St
 		g_string_append_printf(line, ", %s lost", lost);
 		/* Overwriting is the purpose of a flight recorder, and is not counted. */
 		if (st_params_bool(params, "flight-recorder"))
-			g_string_append(line, " besides those that were overwritten");
+			g_string_append(line, " besides any that were overwritten");
 	}
 	st_notes_add(notes, "%s", line->str);
 }
