@@ -35,8 +35,8 @@ class Recorders:
         events = rounds * EVENTS_EACH_ROUND * threads
         alone = self.bench.measure(*work)
         peer, cost = (Cost(max(one.cpu_s - alone.cpu_s, 0.01), one.peak_mb) for one in
-                      self.bench.in_turns(lambda: self.afresh(*self.uftrace, *theirs, *work),
-                                          lambda: self.afresh(*self.ours, *ours, *work)))
+                      self.bench.in_warm_turns(lambda: self.afresh(*self.uftrace, *theirs, *work),
+                                               lambda: self.afresh(*self.ours, *ours, *work)))
         self.bench.row(f"{events:,} events, {what}", cost, "uftrace", peer,
                        f"{1e9 * cost.cpu_s / events:.1f} ns and {size(self.trace) / events:.1f} "
                        f"bytes an event; uftrace {1e9 * peer.cpu_s / events:.0f} ns")

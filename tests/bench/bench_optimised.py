@@ -49,7 +49,7 @@ class Program:
         """Costs are those of the whole command, less that of the build without hooks."""
         uftrace = [need("uftrace"), "record", "--no-libcall", "--no-event", "-d", self.trace]
         peer, cost = (Cost(one.cpu_s - self.rounds * self.round_s("plain"), one.peak_mb)
-                      for one in self.bench.in_turns(
+                      for one in self.bench.in_warm_turns(
                           lambda: self.once("pg", *before, *uftrace, *theirs),
                           lambda: self.once("calls", *before, *self.record, *ours)))
         self.bench.row(f"{self.name}, {what}", cost, " ".join(["uftrace", *theirs]), peer,

@@ -50,6 +50,10 @@ class Bench:
         """Two steps that each measure once. The machine's speed drifts over minutes."""
         return median_round([(first(), second()) for _ in range(2 * self.repeats + 1)])
 
+    def in_warm_turns(self, first, second):
+        """For steps that write large files: what one frees would slow the other's next run."""
+        return self.in_turns(lambda: (first(), first())[1], lambda: (second(), second())[1])
+
     def side_by_side(self, first, second):
         """Costs that are nearly equal: sharing one CPU at one time, they meet the same drift."""
         def pinned(step):
