@@ -137,7 +137,7 @@ def test_a_call_keeps_its_arguments_past_its_callees(tmp_path):
 
 
 def test_a_scratch_file_that_cannot_be_made_is_an_error(tmp_path):
-    trace = synthetic.write(tmp_path / "trace", synthetic.calls_lasting("f", [1] * 5000))
+    trace = synthetic.write(tmp_path / "trace", synthetic.calls_lasting("f", [1] * 10000))
     result = run("env", f"TMPDIR={tmp_path}/none", COMMAND, "calls", trace, check=False)
     assert result.returncode and "cannot write a scratch file in" in result.stderr
     assert result.stdout == ""

@@ -3,9 +3,6 @@
 #include "base/slots.h"
 #include "base/text.h"
 
-#define BRIEF_FUNCTIONS (1 << 22)
-#define BRIEF_ENTRIES (1 << 8)
-
 /* An open call that has arguments. */
 typedef struct {
 	uint32_t depth;
@@ -161,22 +158,27 @@ static void put_long(StLedger *ledger, Track *track, const StEvent *exit, StCall
 }
 
 /* Returns false if the call does not fit. */
-static inline bool put_brief(StLedger *ledger, Track *track, const StEvent *exit, bool is_running)
+static inline __attribute__((always_inline)) bool put_brief(StLedger *ledger, Track *track,
+							    const StEvent *exit, bool is_running)
 {
 	uint64_t elapsed_ns = (uint64_t)exit->time_ns - track->last_ns;
-	uint64_t duration_ns = exit->time_ns - exit->start_ns;
+	int64_t duration_ns = exit->time_ns - exit->start_ns;
 	uint32_t index = exit->function->index;
 	bool is_plain = exit->begin == ST_SEEN && exit->end == ST_SEEN &&
 			exit->call_kind == ST_CALL_FUNCTION && !exit->n_args &&
 			!find_mark(track, exit->depth);
-	bool fits = (elapsed_ns | duration_ns | (uint64_t)exit->self_ns) <= UINT32_MAX &&
-		    track->n_entered < BRIEF_ENTRIES && index < BRIEF_FUNCTIONS;
+	bool fits = !((elapsed_ns | (uint64_t)exit->self_ns) >> ST_BRIEF_TIME_BITS |
+		      track->n_entered >> ST_BRIEF_ENTERED_BITS | index >> ST_BRIEF_FUNCTION_BITS);
 	if (G_UNLIKELY(!is_plain || !fits || !track->has_first || index >= ledger->functions->len ||
 		       !ledger->functions->pdata[index]))
 		return false;
-	*(StBriefCall *)st_tape_extend(&track->tape, &ledger->scratch, sizeof(StBriefCall)) =
-		(StBriefCall){elapsed_ns, duration_ns,	    exit->self_ns,
-			      index,	  track->n_entered, is_running};
+	bool has_duration = duration_ns != exit->self_ns;
+	StBriefCall *brief = st_tape_extend(&track->tape, &ledger->scratch,
+					    sizeof(*brief) + has_duration * sizeof(duration_ns));
+	*brief = (StBriefCall){elapsed_ns,	 exit->self_ns, index,
+			       track->n_entered, has_duration,	is_running};
+	if (has_duration)
+		memcpy(brief + 1, &duration_ns, sizeof(duration_ns));
 	track->last_ns = exit->time_ns;
 	track->n_entered = 0;
 	return true;

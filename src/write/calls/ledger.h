@@ -38,13 +38,16 @@ typedef struct {
 	bool has_states;
 } StEndedCall;
 
+enum { ST_BRIEF_TIME_BITS = 20, ST_BRIEF_FUNCTION_BITS = 17, ST_BRIEF_ENTERED_BITS = 4 };
+
 /* Most calls fit this. With `is_long`, an StEndedCall and its arguments follow instead. */
 typedef struct {
-	uint32_t elapsed_ns; /* Since the end before. */
-	uint32_t duration_ns, self_ns;
-	uint32_t function : 22, n_entered : 8;
-	uint32_t is_running : 1; /* It is known to have run throughout. */
-	uint32_t is_long : 1;
+	uint64_t elapsed_ns : ST_BRIEF_TIME_BITS; /* Since the end before. */
+	uint64_t self_ns : ST_BRIEF_TIME_BITS;
+	uint64_t function : ST_BRIEF_FUNCTION_BITS, n_entered : ST_BRIEF_ENTERED_BITS;
+	uint64_t has_duration : 1; /* It follows as an int64_t. Otherwise it is the self time. */
+	uint64_t is_running : 1;   /* It is known to have run throughout. */
+	uint64_t is_long : 1;
 } StBriefCall;
 
 /* A window on the calls of one track. Clear it after use; its scratch tells of errors. */

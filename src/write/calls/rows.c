@@ -165,13 +165,17 @@ INLINE void put_rows(Rows *rows, StWindow *window, bool is_json)
 	int64_t last_ns = 0;
 	for (uint64_t offset = 0, size = st_tape_size(window->tape); offset < size;) {
 		StBriefCall brief = *(StBriefCall *)st_window_take(window, &offset, sizeof(brief));
+		int64_t duration_ns = brief.self_ns;
+		if (brief.has_duration)
+			duration_ns =
+				*(int64_t *)st_window_take(window, &offset, sizeof(duration_ns));
 		if (G_UNLIKELY(window->scratch->error))
 			return;
 		if (G_LIKELY(!brief.is_long)) {
 			StEndedCall call = {last_ns += brief.elapsed_ns,
-					    brief.duration_ns,
+					    duration_ns,
 					    brief.self_ns,
-					    .states.ns[ST_STATE_RUNNING] = brief.duration_ns,
+					    .states.ns[ST_STATE_RUNNING] = duration_ns,
 					    .n_entered = brief.n_entered,
 					    .function = brief.function,
 					    .has_states = brief.is_running};
