@@ -134,7 +134,7 @@ static void name_small(Look *look, StSurvey *survey)
 		if (tally->n_calls < look->n_seen / 10000)
 			continue;
 		const StSite *site = st_space_resolve(find_space(look, tally->pid), tally->address);
-		tally->name = site->function->name;
+		tally->name = site->function->short_name;
 		Tally *first = g_hash_table_lookup(by_name, tally->name);
 		if (first)
 			first->n_calls += tally->n_calls;

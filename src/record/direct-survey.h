@@ -11,8 +11,8 @@ typedef struct {
 	uint64_t n_bytes;
 	uint64_t n_events, n_function_events;
 	bool is_exact;
-	int64_t span_ns;    /* The time between its events, summed over the threads. */
-	GStrv small;	    /* Names of short functions with many calls, the busiest first, ... */
+	int64_t span_ns; /* The time between its events, summed over the threads. */
+	GStrv small; /* Short names of small functions with many calls, the busiest first, ... */
 	double small_share; /* ... and their part of the function events. */
 } StSurvey;
 

@@ -164,6 +164,17 @@ def test_record_names_the_small_functions_that_made_it_slow(programs, tmp_path):
     assert counts(report(tmp_path)) == {"main": 1, "worker": 1}
 
 
+def test_the_instances_of_a_small_template_are_named_as_one(tmp_path):
+    source = tmp_path / "sum.cc"
+    source.write_text("namespace shop { template <class T> T twice(T x) { return x + x; } }\n"
+                      "int main() { for (int i = 0; i < 150000; i++)"
+                      " shop::twice(i), shop::twice(1.0); }")
+    program, trace = build(tmp_path / "sum", source, compiler="g++"), tmp_path / "trace"
+    assert record(trace, program).stderr.endswith("add --hide 'shop::twice'\n")
+    record(trace, program, options=["--overwrite", "--hide", "shop::twice"])
+    assert counts(report(trace)) == {"main": 1}
+
+
 def test_the_installed_command_keeps_binaries_and_records_waits(cli, perf):
     program = build(cli.directory / "tasks", "tasks.c")
     told = cli("record", "--hooks", "direct", "--keep-binaries", "--waits", program, "serves",
