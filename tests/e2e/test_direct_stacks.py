@@ -171,9 +171,10 @@ def test_a_real_interpreter_has_the_stacks_that_it_logs(tmp_path):
 def emulated(tmp_path_factory):
     """Runs an AArch64 program with the hooks, which are built for it here."""
     hooks = ROOT / "src/hooks"
+    common = re.findall(r"src/hooks/([\w-]+\.c)\b", (hooks / "direct/direct.cmake").read_text())
     library = build(tmp_path_factory.mktemp("aarch64") / LIBRARY.name, f"-I{ROOT}/src",
-                    *hooks.glob("direct/*.c"), *hooks.glob("ctf/*.c"), *hooks.glob("*.c"),
-                    compiler="aarch64-linux-gnu-gcc",
+                    *hooks.glob("direct/*.c"), *hooks.glob("ctf/*.c"),
+                    *(hooks / name for name in common), compiler="aarch64-linux-gnu-gcc",
                     flags=["-O2", "-shared", "-fPIC", "-D_GNU_SOURCE", "-fvisibility=hidden",
                            "-ftls-model=initial-exec", "-static-libgcc"])
 
