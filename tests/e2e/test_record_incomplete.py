@@ -59,6 +59,17 @@ def test_busy_threads_keep_every_call_up_to_the_end(cli, dying, how, flags, stat
     assert (", 0 lost" in result.stderr) == (not expected)
 
 
+def test_streams_that_were_all_torn_end_together(cli):
+    """About every other run tears the last packet of each CPU, so that none shows the end."""
+    program = build(cli.directory / "dying", "dying.c", "-DWORK=0", "-DCALLS=20000")
+    for _ in range(4):
+        cli("record", "--overwrite", "--buffer-size", "32M", "--per-process", program, "segv",
+            "counts", check=False)
+        report = json.loads(cli("report", "trace", "--format", "json").stdout)
+        assert calls_of("leaf", report["functions"]) > 0
+        assert not [sentence for sentence in report["incomplete"] if "ends early" in sentence]
+
+
 def record_behind_a_torn_event(cli, busy, n_calls):
     faulty = build(cli.directory / "faulty", "faulty-event.c", f"-I{PROGRAMS}", "-llttng-ust",
                    flags=())

@@ -12,6 +12,11 @@
 #include <unistd.h>
 
 #define N_THREADS 4
+/* With no work, the threads are nearly always inside the tracer when the process ends. */
+#ifndef WORK
+#define WORK 1000
+#define CALLS 1000
+#endif
 
 typedef struct {
 	volatile long tid, n_calls;
@@ -19,7 +24,7 @@ typedef struct {
 
 static void leaf(void)
 {
-	for (volatile int i = 0; i < 1000; i++)
+	for (volatile int i = 0; i < WORK; i++)
 		continue;
 }
 
@@ -66,7 +71,7 @@ int main(int argc, char **argv)
 	for (int i = 0; i < N_THREADS; i++)
 		pthread_create(&(pthread_t){0}, NULL, busy, &counts[i]);
 	for (int i = 0; i < N_THREADS; i++)
-		while (counts[i].n_calls < 1000)
+		while (counts[i].n_calls < CALLS)
 			usleep(1000);
 	last_call(argv[1]);
 }

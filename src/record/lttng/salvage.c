@@ -154,10 +154,13 @@ static void mend_streams(Finish *finish, const char *trace, const GPtrArray *pat
 			 const StLttngMetadata *metadata)
 {
 	StStreamSource source = {metadata, .latest_cycles = g_get_monotonic_time() * 1000};
-	/* A process's own streams end when it does. */
+	/* A process's own streams end when it does. One that lacks packets does not show when. */
 	for (size_t i = 0; i < paths->len; i++) {
 		StLttngPacket last = st_stream_find_last(paths->pdata[i], metadata);
-		source.end_cycles = MAX(source.end_cycles, last.end_cycles);
+		const StRing *ring = g_hash_table_lookup(finish->salvage->rings,
+							 key_of(finish, paths->pdata[i]));
+		if (!ring || last.sequence + 1 >= st_ring_end(ring))
+			source.end_cycles = MAX(source.end_cycles, last.end_cycles);
 		finish->result.n_discarded += last.discarded;
 	}
 	if (!source.end_cycles || !g_str_has_prefix(key_of(finish, trace), "/ust/pid/"))
