@@ -66,7 +66,7 @@ def test_streams_that_were_all_torn_end_together(cli):
         cli("record", "--overwrite", "--buffer-size", "32M", "--per-process", program, "segv",
             "counts", check=False)
         report = json.loads(cli("report", "trace", "--format", "json").stdout)
-        assert calls_of("leaf", report["functions"]) > 0
+        assert calls_of("leaf", report["functions"]) > 0 and report["gaps"] == 0
         assert not [sentence for sentence in report["incomplete"] if "ends early" in sentence]
 
 

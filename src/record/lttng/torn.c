@@ -115,8 +115,15 @@ static bool read_event(const Scan *scan, size_t offset, const Event *before, Eve
 
 static bool is_whole(const Scan *scan, size_t offset, const Event *event)
 {
-	if (offset <= scan->part->committed_bytes)
+	if (offset < scan->part->committed_bytes)
 		return event->end <= scan->part->committed_bytes;
+	/*
+	 * The mark of what is committed moves only when all that is reserved is. So the event at
+	 * the mark is torn if it is the last; otherwise its writer may have finished after a
+	 * pre-emption.
+	 */
+	if (offset == scan->part->committed_bytes && event->end >= scan->part->reserved_bytes)
+		return false;
 	/* An event is whole if its thread went on to write the next one. */
 	Event next;
 	return event->has_sound_context &&
