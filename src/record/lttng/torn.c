@@ -18,6 +18,7 @@ typedef struct {
 	uint64_t tid;
 	uint64_t frame_address; /* Only the exact hooks give it; otherwise 0. */
 	bool has_sound_context, has_sound_payload;
+	bool is_of_hooks; /* Any other event's payload cannot be judged. */
 } Event;
 
 /* Returns whether the structure has the field. */
@@ -77,6 +78,8 @@ static void judge_payload(const StLttngEventClass *class, StLttngValues values, 
 			   (!get(plan, values, "stack", &site) || is_code(site));
 	}
 	event->has_sound_payload = is_sound;
+	event->is_of_hooks = g_str_has_prefix(class->name, "lttng_ust_cyg_profile") ||
+			     (has_function && g_str_has_prefix(class->name, "bt2_stacktrace:"));
 }
 
 /* Reads the event at `offset`, which follows `before`. Returns false if there is none. */
@@ -122,7 +125,8 @@ static bool is_whole(const Scan *scan, size_t offset, const Event *event)
 	 * the mark is torn if it is the last; otherwise its writer may have finished after a
 	 * pre-emption.
 	 */
-	if (offset == scan->part->committed_bytes && event->end >= scan->part->reserved_bytes)
+	if (offset == scan->part->committed_bytes &&
+	    (event->end >= scan->part->reserved_bytes || !event->is_of_hooks))
 		return false;
 	/* An event is whole if its thread went on to write the next one. */
 	Event next;
